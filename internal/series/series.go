@@ -1,0 +1,167 @@
+// Package series names what is counted: a counter, its tags and a status class.
+// It keeps names safe to print, and limits how many there can be.
+package series
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// Other is the value of every tag on a series that others were folded into.
+	Other = "other"
+	// Unknown stands in for an empty tag value.
+	Unknown = "unknown"
+
+	maxTextBytes = 255
+	maxTags      = 16
+	separator    = "\x00"
+)
+
+// reserved are the names that points use for their own tags and fields.
+var reserved = []string{"prefix", "origin", "counter", "window", "host", "time", "sum", "rate", "seconds", "hosts", "missing"}
+
+// Class is the first digit of an HTTP status, or 0 for any other count.
+type Class uint8
+
+// Classes is the number of classes.
+const Classes = 6
+
+// ClassOf returns the class of a status code.
+func ClassOf(status int) Class {
+	if status < 100 || status > 599 {
+		return 0
+	}
+	return Class(status / 100)
+}
+
+// Key is a counter's name followed by its tags' names and values, in order of
+// name, with a zero byte between each two.
+type Key string
+
+// New returns the key of a counter with tags. Values may be any text, and are
+// cleaned. Names come from code, so a bad one is an error.
+func New(counter string, tags map[string]string) (Key, error) {
+	if !IsClean(counter) {
+		return "", fmt.Errorf("counter name %.80q must be 1 to %d bytes of printable text, with no backslash", counter, maxTextBytes)
+	}
+	if len(tags) > maxTags {
+		return "", fmt.Errorf("counter %q has %d tags, the limit is %d", counter, len(tags), maxTags)
+	}
+	key := Key(counter)
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		if !isTagName(name) {
+			return "", fmt.Errorf("counter %q: tag name %.80q must be printable text, and not _…, sum_… or one of %v", counter, name, reserved)
+		}
+		key = key.With(name, tags[name])
+	}
+	return key, nil
+}
+
+// With appends a tag, whose name must sort after those that the key has.
+func (k Key) With(name, value string) Key {
+	return k + Key(separator+name+separator+Clean(value))
+}
+
+// Counter returns the counter's name.
+func (k Key) Counter() string {
+	name, _, _ := strings.Cut(string(k), separator)
+	return name
+}
+
+// Tagged reports whether the key has tags.
+func (k Key) Tagged() bool { return strings.Contains(string(k), separator) }
+
+// Tags yields each tag's name and value.
+func (k Key) Tags(yield func(name, value string) bool) {
+	_, rest, more := strings.Cut(string(k), separator)
+	for more {
+		var name, value string
+		name, rest, _ = strings.Cut(rest, separator)
+		value, rest, more = strings.Cut(rest, separator)
+		if !yield(name, value) {
+			return
+		}
+	}
+}
+
+// Folded returns the key with [Other] as the value of each tag.
+func (k Key) Folded() Key {
+	folded := Key(k.Counter())
+	for name := range k.Tags {
+		folded = folded.With(name, Other)
+	}
+	return folded
+}
+
+// IsFolded reports whether no tag has a value but [Other].
+func (k Key) IsFolded() bool {
+	for _, value := range k.Tags {
+		if value != Other {
+			return false
+		}
+	}
+	return true
+}
+
+// Valid reports whether [New] could have returned the key.
+func (k Key) Valid() bool {
+	previous, tags := "", 0
+	for name, value := range k.Tags {
+		if tags++; tags > maxTags || name <= previous || !isTagName(name) || !IsClean(value) {
+			return false
+		}
+		previous = name
+	}
+	return IsClean(k.Counter())
+}
+
+func isTagName(name string) bool {
+	return IsClean(name) && name[0] != '_' && !strings.HasPrefix(name, "sum_") && !slices.Contains(reserved, name)
+}
+
+// IsClean reports whether [Clean] would leave the text as it is.
+func IsClean(text string) bool {
+	for _, r := range text {
+		if !safe(r) {
+			return false
+		}
+	}
+	return text != "" && len(text) <= maxTextBytes
+}
+
+// Clean makes text safe for line protocol and a terminal, by writing each byte
+// of a backslash or an unprintable character as %XX and cutting it to 255 bytes.
+func Clean(text string) string {
+	if IsClean(text) {
+		return text
+	}
+	if text == "" {
+		return Unknown
+	}
+	var clean strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		piece := text[:size]
+		if !safe(r) {
+			size, piece = 1, fmt.Sprintf("%%%02X", text[0])
+		}
+		if clean.Len()+len(piece) > maxTextBytes {
+			break
+		}
+		clean.WriteString(piece)
+		text = text[size:]
+	}
+	return clean.String()
+}
+
+func safe(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r >= ' ' && r < 0x7f && r != '\\'
+	}
+	return r != utf8.RuneError && unicode.IsPrint(r)
+}

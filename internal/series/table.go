@@ -1,0 +1,81 @@
+package series
+
+import "fmt"
+
+const (
+	// DefaultMax is the default of the option max_series.
+	DefaultMax = 1000
+	// MaxCounters limits the names of counters under one prefix.
+	MaxCounters = 10_000
+
+	maxMax = 100_000
+	// maxFolded limits a counter's folded series, of which each set of tag
+	// names has one.
+	maxFolded = 64
+)
+
+// ValidateMax checks the option max_series.
+func ValidateMax(n int) error {
+	if n < 1 || n > maxMax {
+		return fmt.Errorf("max_series: %d is not between 1 and %d", n, maxMax)
+	}
+	return nil
+}
+
+// Table holds a value for each of a limited number of series. It is not safe
+// for concurrent use.
+type Table[V any] struct {
+	// Values may be read and its values replaced; only Table adds and removes.
+	Values map[Key]V
+
+	maxTagged int
+	used      map[string]usage // by counter
+}
+
+type usage struct{ tagged, folded int }
+
+// NewTable returns a table with room for so many tagged series of each counter.
+func NewTable[V any](maxTagged int) *Table[V] {
+	return &Table[V]{Values: map[Key]V{}, maxTagged: maxTagged, used: map[string]usage{}}
+}
+
+// Place returns the series that key's counts go to: key itself if it is in the
+// table or there is room for it, or else the one that it is folded into. If that
+// series is new, its value comes from create.
+func (t *Table[V]) Place(key Key, create func(Key) V) (Key, V) {
+	if v, ok := t.Values[key]; ok {
+		return key, v
+	}
+	if key.Tagged() {
+		u := t.used[key.Counter()]
+		switch folded := key.IsFolded(); {
+		case folded && u.folded >= maxFolded:
+			return t.Place(Key(key.Counter()), create)
+		case !folded && u.tagged >= t.maxTagged:
+			return t.Place(key.Folded(), create)
+		}
+		t.count(key, 1)
+	}
+	t.Values[key] = create(key)
+	return key, t.Values[key]
+}
+
+// Remove frees the room of a series that is in the table.
+func (t *Table[V]) Remove(key Key) {
+	delete(t.Values, key)
+	if key.Tagged() {
+		t.count(key, -1)
+	}
+}
+
+func (t *Table[V]) count(key Key, n int) {
+	u := t.used[key.Counter()]
+	if key.IsFolded() {
+		u.folded += n
+	} else {
+		u.tagged += n
+	}
+	if t.used[key.Counter()] = u; u == (usage{}) {
+		delete(t.used, key.Counter())
+	}
+}
