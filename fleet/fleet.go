@@ -1,0 +1,70 @@
+// Package fleet counts things in a Go service so that they add up, exactly,
+// with the counts of every other instance.
+//
+// A [Writer] hands out counters. Adding to one is a single atomic operation.
+// Once a second the writer publishes its own absolute counts to every memcached
+// server, and puts back whatever a server has lost. A trailcount agent with the
+// same servers and prefix reports the totals with origin=app, and a [Reader]
+// gives them to a program.
+package fleet
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/exchange"
+	"github.com/trailcount/trailcount/internal/record"
+	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/warn"
+	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+// Config says which fleet to join. Only Memcached.Servers is required.
+type Config struct {
+	// Memcached is the cache. Writers and readers share their connections.
+	Memcached mempool.Config
+	// Prefix names the fleet. The default is "DEFAULT".
+	Prefix string
+	// Windows are 1m and 1h by default. A writer keeps its counts for the longest,
+	// which must be as long as any reader's.
+	Windows []time.Duration
+	// Delay is how long before the present a reader's windows end, which gives
+	// writers time to publish. The default is 2s.
+	Delay time.Duration
+	// MaxSeries limits the tagged series of each counter. Further ones count
+	// under the tag value "other". The default is 1,000.
+	MaxSeries int
+	// Hostname names a writer's host. The default is the machine's name.
+	Hostname string
+	// ExpectedHosts makes a reader count absent hosts as missing.
+	ExpectedHosts int
+	// Logger takes warnings, at most one a minute on each topic. The default is
+	// slog's.
+	Logger *slog.Logger
+}
+
+// link is a checked Config and its connections.
+type link struct {
+	pool      *mempool.Pool
+	cache     *exchange.Cache
+	windows   window.Set
+	timeout   time.Duration
+	maxSeries int
+}
+
+func (c Config) connect() (l link, err error) {
+	prefix := record.Prefix(cmp.Or(c.Prefix, mempool.DefaultPrefix))
+	l.timeout, l.maxSeries = cmp.Or(c.Memcached.Timeout, mempool.DefaultTimeout), cmp.Or(c.MaxSeries, series.DefaultMax)
+	l.windows, err = window.NewSet(c.Windows, cmp.Or(c.Delay, window.DefaultDelay))
+	if err = cmp.Or(err, prefix.Validate(), series.ValidateMax(l.maxSeries)); err != nil {
+		return l, err
+	}
+	if l.pool, err = mempool.Shared(c.Memcached); err != nil {
+		return l, err
+	}
+	logger := cmp.Or(c.Logger, slog.Default())
+	l.cache = exchange.NewCache(prefix, l.pool, warn.New(func(message string) { logger.Warn("trailcount: " + message) }))
+	return l, nil
+}

@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/trailcount/trailcount/internal/beat"
+	"github.com/trailcount/trailcount/internal/exchange"
+	"github.com/trailcount/trailcount/internal/ledger"
+	"github.com/trailcount/trailcount/internal/record"
+	"github.com/trailcount/trailcount/internal/series"
+)
+
+// maxCounters keeps the list of a writer's counters well inside one item.
+const maxCounters = 2000
+
+// Writer publishes the counts of one process. It is safe for concurrent use.
+type Writer struct {
+	link      link
+	ledger    *ledger.Ledger // the loop's, until Close has stopped it
+	publisher *exchange.Publisher
+	loop      *beat.Loop
+	close     func() error
+
+	mu    sync.Mutex
+	cells *series.Table[*cell]
+	web   map[string]bool // by counter
+	named bool            // whether the ledger has all of web
+}
+
+// NewWriter starts a writer. It fails only on a bad Config. While memcached is
+// down the writer keeps counting, and publishes it all afterwards.
+func NewWriter(cfg Config) (*Writer, error) {
+	head, err := ledger.NewHead(record.App, cfg.Hostname, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	link, err := cfg.connect()
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{
+		link: link, ledger: ledger.New(head, link.windows, link.maxSeries), web: map[string]bool{},
+		publisher: exchange.Publish(link.cache, link.windows, link.timeout),
+		// The ledger folds series. This limit only bounds memory, so it leaves room
+		// for idle cells that the garbage collector has yet to give up.
+		cells: series.NewTable[*cell](10 * link.maxSeries),
+	}
+	w.loop = beat.Start(func(_ context.Context, now time.Time) bool {
+		w.publish(now, now.Unix())
+		return false
+	})
+	w.close = sync.OnceValue(w.finish)
+	return w, nil
+}
+
+// Counter returns the counter with a name and tags, which may be nil. Tag values
+// may be any text. Names must be printable, and a tag cannot have the name of one
+// of a point's own tags or fields, such as "host".
+//
+// Keep the result where you can: Add costs far less than this lookup.
+func (w *Writer) Counter(name string, tags map[string]string) (*Counter, error) {
+	return w.counter(name, tags, false)
+}
+
+func (w *Writer) counter(name string, tags map[string]string, web bool) (*Counter, error) {
+	key, err := series.New(name, tags)
+	if err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if was, known := w.web[name]; !known && len(w.web) >= maxCounters {
+		return nil, fmt.Errorf("counter %q: a writer can have %d names; use tags for more", name, maxCounters)
+	} else if !known || web && !was {
+		w.web[name], w.named = web, false
+	}
+	_, c := w.cells.Place(key, func(series.Key) *cell { return new(cell) })
+	handle := c.handle.Value()
+	if handle == nil {
+		handle = &Counter{c}
+		c.handle = weak.Make(handle)
+	}
+	return handle, nil
+}
+
+// publish counts what has been added in the second before through.
+func (w *Writer) publish(now time.Time, through int64) {
+	head := &w.ledger.Head
+	second := max(through-1, head.Through)
+	w.mu.Lock()
+	for key, c := range w.cells.Values {
+		abandoned := c.handle.Value() == nil
+		for class := range c.classes {
+			w.ledger.Add(key, series.Class(class), second, c.classes[class].take())
+		}
+		if abandoned {
+			w.cells.Remove(key)
+		}
+	}
+	if !w.named {
+		head.Counters, w.named = nil, true
+		for _, name := range slices.Sorted(maps.Keys(w.web)) {
+			head.Counters = append(head.Counters, record.Counter{Name: name, Web: w.web[name]})
+		}
+	}
+	w.mu.Unlock()
+	head.Through = max(head.Through, through)
+	w.publisher.Offer(w.ledger.Seal(now))
+}
+
+// Close publishes the last counts, and tells the fleet that this writer has
+// finished and is not missing. It waits for at most twice the timeout, and fails
+// if no server took the counts.
+func (w *Writer) Close() error { return w.close() }
+
+func (w *Writer) finish() error {
+	defer w.link.pool.Close()
+	w.loop.Stop()
+	now := time.Now()
+	w.ledger.Head.Stopped = true
+	w.publish(now, now.Unix()+1)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*w.link.timeout)
+	defer cancel()
+	return w.publisher.Close(ctx)
+}

@@ -1,0 +1,79 @@
+// Package beat runs a job at the start of every second, and shares out the time
+// that a job has.
+package beat
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Job does a second's work. If it reports more, it is run again at once.
+type Job func(ctx context.Context, now time.Time) (more bool)
+
+// Loop is a running job.
+type Loop struct {
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	done     int64 // the second in which the last complete run began
+	progress chan struct{}
+}
+
+// Start runs the job now, and then each second.
+func Start(job Job) *Loop {
+	ctx, cancel := context.WithCancel(context.Background())
+	l := &Loop{cancel: cancel, progress: make(chan struct{})}
+	l.running.Go(func() {
+		for {
+			now := time.Now()
+			if job(ctx, now) && ctx.Err() == nil {
+				continue
+			}
+			l.mu.Lock()
+			close(l.progress)
+			l.done, l.progress = now.Unix(), make(chan struct{})
+			l.mu.Unlock()
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Until(now.Add(time.Second - time.Duration(now.Nanosecond())))):
+			}
+		}
+	})
+	return l
+}
+
+// Await waits for a run that began in a second or after it, or for ctx to end.
+func (l *Loop) Await(ctx context.Context, second int64) {
+	for {
+		l.mu.Lock()
+		done, progress := l.done, l.progress
+		l.mu.Unlock()
+		if done >= second {
+			return
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Stop cancels the job's context and waits for it to return. The job has run at
+// least once by then.
+func (l *Loop) Stop() {
+	l.cancel()
+	l.running.Wait()
+}
+
+// Half returns a context with half of the time that ctx has left, so that a step
+// that hangs leaves time for the next.
+func Half(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithTimeout(ctx, time.Until(deadline)/2)
+	}
+	return ctx, func() {}
+}
