@@ -67,8 +67,23 @@ func NewKey(prefix, name, layout string) (Key, error) {
 	return k, nil
 }
 
-// ParseKey is the reverse of [Key.String].
-func ParseKey(line string) (Key, error) {
+// Distinct refuses keys that would make the same series, and too many keys.
+func Distinct(keys []Key) error {
+	if len(keys) > series.MaxCounters {
+		return fmt.Errorf("keys: %d given, the limit is %d", len(keys), series.MaxCounters)
+	}
+	seen := map[series.Key]bool{}
+	for _, k := range keys {
+		if seen[k.series()] {
+			return fmt.Errorf("keys: %q is listed twice under prefix %q, which makes the same series", k.Name, k.Prefix)
+		}
+		seen[k.series()] = true
+	}
+	return nil
+}
+
+// parseKey is the reverse of [Key.String].
+func parseKey(line string) (Key, error) {
 	fields := strings.Fields(line)
 	if len(fields) != 3 {
 		return Key{}, errors.New("not a key")
@@ -108,6 +123,9 @@ type Config struct {
 	// Skipped counts the values that were not numbers.
 	Skipped atomic.Int64
 }
+
+// Listed returns the keys of a layout that are given by name.
+func (c *Config) Listed(layout Layout) []Key { return c.keys(layout, false) }
 
 func (c *Config) keys(layout Layout, patterns bool) []Key {
 	return slices.DeleteFunc(slices.Clone(c.Keys), func(k Key) bool { return k.Layout != layout || k.IsPattern() != patterns })

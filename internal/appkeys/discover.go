@@ -106,7 +106,7 @@ func discoverOn(ctx context.Context, server *mempool.Server, p patterns, found m
 func (s *Sampler) Follow(keys []Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listed := len(s.cfg.keys(Total, false))
+	listed := len(s.cfg.Listed(Total))
 	for _, k := range keys {
 		if s.followed[k] != nil || slices.Contains(s.cfg.Keys, Key{k.Prefix, k.Name, PerSecond}) {
 			continue
@@ -128,7 +128,7 @@ func (s *Sampler) Adopt(lines iter.Seq[string]) {
 	}
 	var keys []Key
 	for line := range lines {
-		if k, err := ParseKey(line); err == nil && slices.Contains(patterns.match(k.stored()), k) {
+		if k, err := parseKey(line); err == nil && slices.Contains(patterns.match(k.stored()), k) {
 			keys = append(keys, k)
 		}
 	}

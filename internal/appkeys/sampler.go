@@ -44,7 +44,7 @@ type followed struct {
 // NewSampler returns a sampler that has read nothing.
 func NewSampler(cfg *Config) *Sampler {
 	s := &Sampler{cfg: cfg, history: newHistory(cfg.Windows), books: newNotebooks[baseline](), followed: map[Key]*followed{}}
-	for _, k := range cfg.keys(Total, false) {
+	for _, k := range cfg.Listed(Total) {
 		s.followed[k] = new(followed)
 	}
 	return s

@@ -10,6 +10,7 @@ package exchange
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -92,11 +93,13 @@ func (c *Cache) ask(ctx context.Context, keys []string) []reply {
 
 func (c *Cache) get(ctx context.Context, server Server, keys []string) reply {
 	items, err := server.GetMulti(ctx, keys)
-	if err != nil {
-		c.Log.Warn(server.Addr(), err)
-		return reply{server: server}
+	if err == nil {
+		return reply{server, items}
 	}
-	return reply{server, items}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		c.Log.Warn(server.Addr(), err)
+	}
+	return reply{server: server}
 }
 
 // each calls f for every server at once, so that none holds up another.

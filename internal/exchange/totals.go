@@ -116,9 +116,10 @@ type Status struct {
 	Head record.Head
 	// Pages are those that the windows need, with nil for any that is lacking.
 	Pages []*record.Page
-	// Heard is when the writer last wrote, and Missing whether it is missing from
-	// any window.
-	Heard   time.Time
+	// Heard is when the writer last wrote, and Alive whether that was just now.
+	Heard time.Time
+	Alive bool
+	// Missing is set if it is missing from any window.
 	Missing bool
 }
 
@@ -130,7 +131,7 @@ func (r *Reader) Writers() (list []Status) {
 			continue
 		}
 		s := Status{Head: w.head, Pages: w.pages, Heard: time.Unix(min(w.lastHeard(), r.now.Unix()), 0)}
-		s.Head.Writer, s.Head.Origin = id, w.kind()
+		s.Head.Writer, s.Head.Origin, s.Alive = id, w.kind(), recent(w.heard, r.now.Unix())
 		s.Missing = w.kind() != record.None && slices.ContainsFunc(r.windows.Lengths, func(l window.Length) bool { return r.missing(w, l) })
 		list = append(list, s)
 	}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/influxdata/telegraf/config"
+	"github.com/influxdata/telegraf/models"
+
+	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/plugins/inputs/trailcount"
+)
+
+// options is a command line, which describes one block or names a file of them.
+type options struct {
+	*flag.FlagSet
+	usage string
+	// takesFiles allows arguments, which parse collects in files.
+	takesFiles bool
+	files      []string
+
+	configFile string
+	block      *trailcount.Trailcount
+	blockFlags []string
+	keys       []string
+	log        trailcount.AccessLog
+}
+
+func newOptions(usage string) *options {
+	o := &options{FlagSet: flag.NewFlagSet("trailcount", flag.ContinueOnError), usage: usage, block: trailcount.New()}
+	o.SetOutput(io.Discard)
+	o.StringVar(&o.block.Prefix, "prefix", o.block.Prefix, "the fleet's `NAME`")
+	o.StringVar(&o.log.Format, "log-format", "", "the logs' `FORMAT`: combined (default), json, or an nginx or Apache format string")
+	o.Func("tags", "split the logs' totals by a `LIST` of vhost, code, method and file", appendList(&o.log.Tags))
+	o.Func("windows", "the `LIST` of trailing windows, up to 24h (default 1m,1h)", func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			var w config.Duration
+			if err := w.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
+				return err
+			}
+			o.block.Windows = append(o.block.Windows, w)
+		}
+		return nil
+	})
+	o.IntVar(&o.block.MaxSeries, "max-series", o.block.MaxSeries, "keep `N` tagged series of each counter, and count the rest as \"other\"")
+	return o
+}
+
+func (o *options) addAgentFlags() {
+	b := o.block
+	o.Func("servers", "the memcached servers, a `LIST` of host:port or socket paths; with none, count alone", appendList(&b.Servers))
+	o.Func("key", "count the key PREFIX_`NAME`, which applications increment; * matches any text; repeats", appendTo(&o.keys))
+	o.Func("log", "count the access logs that match a `PATTERN`; repeats", appendTo(&o.log.Files))
+	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", func(text string) error { return b.Delay.UnmarshalText([]byte(text)) })
+	o.StringVar(&b.Report, "report", b.Report, "`WHEN` to emit the fleet's points: auto, always or never")
+	o.IntVar(&b.ExpectedHosts, "expected-hosts", 0, "report any fewer than `N` hosts as missing")
+	o.StringVar(&b.Hostname, "hostname", "", "this host's `NAME` (default the machine's)")
+	o.StringVar(&b.StateFile, "state-file", "", "the `FILE` that counts and log positions are kept in")
+	o.VisitAll(func(f *flag.Flag) { o.blockFlags = append(o.blockFlags, f.Name) })
+	o.StringVar(&o.configFile, "config", "", "take the options from a `FILE` instead; see sample-config")
+}
+
+func appendTo(list *[]string) func(string) error {
+	return func(value string) error {
+		*list = append(*list, value)
+		return nil
+	}
+}
+
+func appendList(list *[]string) func(string) error {
+	return func(values string) error {
+		*list = append(*list, strings.FieldsFunc(values, func(r rune) bool { return r == ',' || r == ' ' })...)
+		return nil
+	}
+}
+
+// parse allows flags after files too.
+func (o *options) parse(args []string) error {
+	for {
+		err := o.Parse(args)
+		switch {
+		case errors.Is(err, flag.ErrHelp):
+			return cmp.Or(o.help(), err)
+		case err != nil:
+			return fmt.Errorf("%w: see --help", err)
+		case o.NArg() == 0:
+			return nil
+		case !o.takesFiles:
+			return fmt.Errorf("%q is not a flag: a subcommand comes first, and a pattern needs quotes", o.Arg(0))
+		}
+		o.files, args = append(o.files, o.Arg(0)), o.Args()[1:]
+	}
+}
+
+func (o *options) help() error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, o.usage, "\nFlags:\n")
+	o.VisitAll(func(f *flag.Flag) {
+		value, text := flag.UnquoteUsage(f)
+		if !slices.Contains([]string{"", "0", "false"}, f.DefValue) {
+			text += " (default " + f.DefValue + ")"
+		}
+		if f.Usage != "" {
+			fmt.Fprintf(w, "  --%s %s\t%s\n", f.Name, value, text)
+		}
+	})
+	return w.Flush()
+}
+
+// load returns the blocks, checked, both as Telegraf runs them and as settings.
+func (o *options) load() (inputs []*models.RunningInput, blocks []*agent.Config, err error) {
+	if err := redirectTelegrafLog(); err != nil {
+		return nil, nil, err
+	}
+	where := func(int) string { return "" }
+	if o.configFile == "" {
+		inputs, err = o.fromFlags()
+	} else {
+		inputs, err = o.fromFile()
+		where = func(i int) string { return fmt.Sprintf("%s, block %d: ", o.configFile, i+1) }
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, input := range inputs {
+		if err := input.Init(); err != nil {
+			return nil, nil, fmt.Errorf("%s%w", where(i), err)
+		}
+		blocks = append(blocks, input.Input.(*trailcount.Trailcount).Settings())
+	}
+	if err := agent.Reconcile(blocks); err != nil {
+		return nil, nil, fmt.Errorf("%s, %w", o.configFile, err)
+	}
+	return inputs, blocks, nil
+}
+
+func (o *options) fromFlags() ([]*models.RunningInput, error) {
+	if len(o.keys) > 0 {
+		o.block.Buckets = []trailcount.Bucket{{Keys: o.keys}}
+	}
+	if len(o.log.Files) > 0 {
+		o.block.AccessLogs = []trailcount.AccessLog{o.log}
+	} else if o.log.Format != "" || len(o.log.Tags) > 0 {
+		return nil, errors.New("--log-format and --tags need --log")
+	}
+	return []*models.RunningInput{models.NewRunningInput(o.block, &models.InputConfig{Name: "trailcount"})}, nil
+}
+
+func (o *options) fromFile() (inputs []*models.RunningInput, err error) {
+	o.Visit(func(f *flag.Flag) {
+		if slices.Contains(o.blockFlags, f.Name) {
+			err = fmt.Errorf("--%s cannot be combined with --config: put the option in the file", f.Name)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := config.NewConfig()
+	c.Agent.OmitHostname = true // the Telegraf that runs us adds its own
+	if err := c.LoadConfig(o.configFile); err != nil {
+		return nil, err
+	}
+	if len(c.Inputs) == 0 {
+		return nil, fmt.Errorf("%s has no [[inputs.trailcount]] block", o.configFile)
+	}
+	return c.Inputs, nil
+}

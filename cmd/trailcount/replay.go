@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/trailcount/trailcount/internal/logcount"
+	"github.com/trailcount/trailcount/internal/replay"
+	"github.com/trailcount/trailcount/internal/warn"
+)
+
+const replayUsage = `Usage: trailcount replay [flags] FILE…
+
+Prints the points that old access logs would have given, as line protocol. It needs
+no server. Files may be gzipped and in any order, and - is stdin:
+
+  trailcount replay --every 5m /var/log/nginx/access.log*
+`
+
+func runReplay(args []string) error {
+	o := newOptions(replayUsage)
+	every := o.Duration("every", time.Minute, "print the totals at each multiple of a `DURATION`")
+	o.takesFiles = true
+	if err := o.parse(args); err != nil {
+		return err
+	}
+	if len(o.files) == 0 {
+		return errors.New("replay needs a FILE, or - for stdin: see trailcount replay --help")
+	}
+	kind, err := logcount.NewKind(o.log.Format, o.log.Tags)
+	if err != nil {
+		return err
+	}
+	if err := o.block.Init(); err != nil {
+		return err
+	}
+	r, err := replay.New(o.block.Prefix, o.block.Settings().Windows.Lengths, *every, o.block.MaxSeries)
+	if err != nil {
+		return err
+	}
+
+	p := &progress{visible: isTerminal(os.Stderr)}
+	lines := kind.NewCounter(r.Add, warn.New(func(message string) {
+		p.erase()
+		say("W!", message)
+	}))
+	for _, name := range o.files {
+		err := p.read(name, lines.File(name))
+		if p.erase(); err != nil {
+			return err
+		}
+	}
+	if lines.Flush(); lines.Accepted == 0 {
+		return fmt.Errorf("no line could be read (%d rejected): does --log-format fit the log?", lines.Rejected)
+	}
+	points, gaps, err := r.Print(os.Stdout)
+	if err != nil {
+		return err
+	}
+	if gaps > 0 {
+		say("W!", fmt.Sprintf("left out %d stretches of over 48 h without a line: is a timestamp wrong?", gaps))
+	}
+	stamp := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
+	say("I!", fmt.Sprintf("%d requests and %d bytes from %s to %s; %d lines rejected; %d points", lines.Accepted, r.Bytes, stamp(r.First), stamp(r.Last), lines.Rejected, points))
+	return nil
+}
+
+// progress shows how much of a file has been read, on one line of a terminal.
+type progress struct {
+	visible, drawn bool
+	due            time.Time
+
+	in         io.Reader
+	name       string
+	done, size int64
+}
+
+func (p *progress) read(name string, lines *logcount.File) (err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	p.in, p.name, p.done, p.size = file, name, 0, 0
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		p.size = info.Size()
+	}
+	if err := replay.Read(p, lines); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func (p *progress) Read(buffer []byte) (int, error) {
+	n, err := p.in.Read(buffer)
+	if p.done += int64(n); p.visible && time.Now().After(p.due) {
+		amount := humanize.Bytes(uint64(p.done))
+		if p.size > 0 {
+			amount = fmt.Sprintf("%d%%", 100*p.done/p.size)
+		}
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%s %.60s", amount, warn.Printable(p.name))
+		p.drawn, p.due = true, time.Now().Add(100*time.Millisecond)
+	}
+	return n, err
+}
+
+func (p *progress) erase() {
+	if p.drawn {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		p.drawn = false
+	}
+}

@@ -1,0 +1,150 @@
+// Package agent is what runs for one block of options.
+//
+// Each second it reads the logs, commits their counts and positions to the state
+// file, and only then publishes them. Beside that it samples the application
+// keys. A gather finds out what this agent must report, and returns those totals
+// with the host's own and its health. None of the three waits for another.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/beat"
+	"github.com/trailcount/trailcount/internal/exchange"
+	"github.com/trailcount/trailcount/internal/ledger"
+	"github.com/trailcount/trailcount/internal/record"
+	"github.com/trailcount/trailcount/internal/state"
+	"github.com/trailcount/trailcount/internal/warn"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+const (
+	// flushTimeout leaves time to exit before Telegraf loses patience.
+	flushTimeout = 1500 * time.Millisecond
+	// idleCommitSeconds is how often the state file hears that nothing happened.
+	idleCommitSeconds = 10
+)
+
+// Agent is safe for concurrent use.
+type Agent struct {
+	cfg       *Config
+	log       *warn.Log
+	pool      *mempool.Pool
+	cache     *exchange.Cache
+	publisher *exchange.Publisher
+	loop      *beat.Loop
+
+	// These are the loop's until it has set started.
+	logs  *logs
+	keys  *keys
+	state *state.File // nil if there is none
+	// overtaken is set if an agent with another state file followed our logs.
+	overtaken bool
+
+	started, waiting atomic.Bool
+	reporter         reporter
+}
+
+// Start starts an agent, which passes its warnings to show. It waits for nothing.
+func Start(cfg *Config, show func(warning string)) (*Agent, error) {
+	origin := record.None
+	if len(cfg.Logs) > 0 {
+		origin = record.Log
+	}
+	head, err := ledger.NewHead(origin, cfg.Hostname, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{cfg: cfg, log: warn.New(show)}
+	if a.pool, err = cfg.Connect(); err != nil {
+		return nil, err
+	}
+	// The oldest candidate reports, and "always" is older than any.
+	head.Windows, head.Rank = cfg.Windows.Lengths, map[Report]int64{Always: 1, Auto: head.StartedNano}[cfg.Report]
+	a.cache = exchange.NewCache(cfg.Prefix, a.pool, a.log)
+	a.publisher = exchange.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
+	a.logs, a.keys = newLogs(a, head), newKeys(a)
+	a.reporter.init(a)
+	a.loop = beat.Start(a.tick)
+	return a, nil
+}
+
+func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
+	if a.started.Load() {
+		return a.logs.step(now, false)
+	}
+	if a.mustWait() {
+		return false
+	}
+	contents := a.openState()
+	a.logs.resume(ctx, contents, now)
+	a.keys.resume(contents.Parts[state.Keys])
+	more = a.logs.step(time.Now(), false)
+	a.keys.start()
+	a.started.Store(true)
+	return more
+}
+
+// mustWait reports whether another agent on this machine has all of our logs.
+// This one then publishes nothing, and takes over when the other ends.
+func (a *Agent) mustWait() bool {
+	if a.waiting.Store(a.logs.follower.Waiting()); !a.waiting.Load() {
+		return false
+	}
+	a.log.Warn("waiting", fmt.Errorf("another agent on this machine follows the same logs under prefix %q: waiting for it to end", a.cfg.Prefix))
+	if _, err := state.Read(a.cfg.StateFile); a.logs.follower.Waiting() {
+		a.overtaken = err == nil
+	}
+	return true
+}
+
+func (a *Agent) openState() (contents state.Contents) {
+	if len(a.cfg.Logs) == 0 && !a.keys.sampled() {
+		return contents
+	}
+	owner := state.Owner{Host: a.cfg.Hostname, Prefix: string(a.cfg.Prefix)}
+	var err error
+	if a.state, contents, err = state.Open(a.cfg.StateFile, owner); errors.Is(err, state.ErrDamaged) {
+		a.log.Warn("damaged", err)
+		a.state, contents, err = state.Open(a.cfg.StateFile, owner)
+	}
+	if err != nil {
+		a.log.Warn("state", fmt.Errorf("%w; running without it, so a restart will leave a gap", err))
+	} else if was := contents.Owner; was != owner && was != (state.Owner{}) {
+		a.log.Warn("state", fmt.Errorf("state file %s was that of host %q and prefix %q: starting afresh", a.cfg.StateFile, was.Host, was.Prefix))
+	}
+	return contents
+}
+
+// commit goes on after a failure: a restart then counts the same lines again as
+// the same writer, which replaces its pages and doubles nothing.
+func (a *Agent) commit(section state.Section, part state.Part) {
+	if err := a.state.Commit(section, part); err != nil {
+		a.log.Warn("state", err)
+	}
+}
+
+// Stop commits and publishes what has been counted, and returns within 3 s even
+// if memcached hangs.
+func (a *Agent) Stop() {
+	a.loop.Stop()
+	a.reporter.stop()
+	if a.started.Load() {
+		a.keys.stop()
+		a.logs.step(time.Now(), true)
+	}
+	a.logs.follower.Close() // before the state file, as mustWait assumes
+	if a.state != nil {
+		a.state.Close()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	_ = a.publisher.Close(ctx) // each server's failure has been reported
+	if a.pool != nil {
+		a.pool.Close()
+	}
+}

@@ -1,0 +1,191 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/appkeys"
+	"github.com/trailcount/trailcount/internal/beat"
+	"github.com/trailcount/trailcount/internal/exchange"
+	"github.com/trailcount/trailcount/internal/record"
+	"github.com/trailcount/trailcount/internal/tally"
+	"github.com/trailcount/trailcount/internal/window"
+)
+
+const (
+	// keepReaderFor spares a cold start if reporting is only briefly someone else's.
+	keepReaderFor = time.Minute
+	// catchUpTimeout limits the reading that goes on between two gathers.
+	catchUpTimeout = 30 * time.Second
+)
+
+// Result is what a gather has to say.
+type Result struct {
+	// Fleet has the totals that fall to this agent, and Host its own.
+	Fleet, Host []tally.Total
+	Health      Health
+}
+
+// Health is the agent's own state. Counts are since it started.
+type Health struct {
+	LogHealth
+	ServersUp, Connections, Series           int
+	Reporter, Waiting                        bool
+	Warnings, RecordsRejected, ValuesSkipped int64
+}
+
+// reporter is what gathers keep between them.
+type reporter struct {
+	*Agent
+	active atomic.Bool
+
+	mu       sync.Mutex
+	election *exchange.Election
+	own      *tally.Tally
+	// These hold much memory, so only while the agent reports.
+	reader   *exchange.Reader
+	seconds  *appkeys.SecondReader
+	lastDuty time.Time
+
+	catchingUp sync.WaitGroup
+	interrupt  context.CancelFunc
+}
+
+func (r *reporter) init(a *Agent) {
+	r.Agent, r.election, r.own = a, exchange.NewElection(a.cache, a.publisher), tally.New(a.cfg.Windows.Lengths, 1)
+	r.interrupt = func() {}
+}
+
+// Gather returns within the timeout, with whatever is known by then.
+func (a *Agent) Gather(now time.Time) (result Result) {
+	// A tenth of the time is left for adding up.
+	ctx, cancel := context.WithTimeout(context.Background(), a.cfg.Memcached.Timeout*9/10)
+	defer cancel()
+	a.awaitCounts(ctx, a.cfg.Windows.End(now))
+	h := &result.Health
+	if a.started.Load() {
+		result.Fleet, result.Host = a.reporter.gather(ctx, now)
+		h.Series = len(a.keys.sampler.Keys())
+	}
+	h.LogHealth = *a.logs.health.Load()
+	h.Series, h.ServersUp = h.Series+h.series+len(a.keys.source.Listed(appkeys.PerSecond)), a.publisher.Up()
+	h.Reporter, h.Waiting = a.reporter.active.Load(), a.waiting.Load()
+	h.Warnings, h.RecordsRejected, h.ValuesSkipped = a.log.Count(), a.cache.Rejected.Load(), a.keys.source.Skipped.Load()
+	for _, server := range a.keys.source.Servers {
+		h.Connections += server.Connections()
+	}
+	return result
+}
+
+// awaitCounts gives the agent's own loops a moment to reach the windows' end,
+// which they need just after the start or with no delay.
+func (a *Agent) awaitCounts(ctx context.Context, end int64) {
+	ctx, cancel := beat.Half(ctx)
+	defer cancel()
+	if a.loop.Await(ctx, end); !a.started.Load() {
+		return
+	}
+	if a.keys.sampling != nil {
+		a.keys.sampling.Await(ctx, end)
+	}
+	select {
+	case <-a.publisher.Tried():
+	case <-ctx.Done():
+	}
+}
+
+// reports says whether any window of a key, or of the writers' counts, is among some duties.
+func (a *Agent) reports(won map[exchange.Duty]bool, key string) bool {
+	return slices.ContainsFunc(a.cfg.Windows.Lengths, func(l window.Length) bool { return a.owes(won, key, l) })
+}
+
+func (a *Agent) owes(won map[exchange.Duty]bool, key string, length window.Length) bool {
+	return a.cfg.Report == Always || won[exchange.Duty{Key: key, Window: length}]
+}
+
+func (r *reporter) gather(ctx context.Context, now time.Time) (fleet, host []tally.Total) {
+	r.stop()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var won map[exchange.Duty]bool
+	if r.cfg.Report == Auto {
+		won = r.election.Hold(ctx, now)
+	}
+	if r.active.Store(r.cfg.Report == Always || len(won) > 0); r.active.Load() {
+		r.lastDuty = now
+	} else if now.Sub(r.lastDuty) > keepReaderFor {
+		r.reader, r.seconds = nil, nil
+	}
+
+	var keys []tally.Total
+	var reading sync.WaitGroup
+	reading.Go(func() { keys = r.keyTotals(ctx, now, won) })
+	if r.reports(won, "") {
+		fleet = slices.DeleteFunc(r.writerTotals(ctx, now), func(t tally.Total) bool { return !r.owes(won, "", t.Window) })
+	}
+	reading.Wait()
+	return append(fleet, keys...), r.hostTotals(now)
+}
+
+func (r *reporter) writerTotals(ctx context.Context, now time.Time) []tally.Total {
+	if r.reader == nil {
+		r.reader = exchange.NewReader(r.cache, r.publisher, r.cfg.Windows, r.cfg.MaxSeries)
+	}
+	more, err := r.reader.Refresh(ctx, now)
+	if err != nil {
+		return nil // unknown is not zero, and each server's failure has been reported
+	}
+	totals := r.reader.Totals(r.cfg.ExpectedHosts)
+	if more {
+		ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
+		reader := r.reader
+		r.interrupt = cancel
+		r.catchingUp.Go(func() { _, _ = reader.Refresh(ctx, now) })
+	}
+	return totals
+}
+
+// stop ends the reading that goes on between gathers.
+func (r *reporter) stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.interrupt()
+	r.catchingUp.Wait()
+}
+
+func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[exchange.Duty]bool) (totals []tally.Total) {
+	if !r.active.Load() {
+		return nil
+	}
+	if r.seconds == nil {
+		r.seconds = appkeys.NewSecondReader(r.keys.source)
+	}
+	perSecond := slices.DeleteFunc(r.keys.source.Listed(appkeys.PerSecond), func(k appkeys.Key) bool { return !r.reports(won, k.String()) })
+	for _, result := range append(r.keys.sampler.Totals(now), r.seconds.Read(ctx, now, perSecond)...) {
+		if r.owes(won, result.Key.String(), result.Total.Window) {
+			totals = append(totals, result.Total)
+		}
+	}
+	return totals
+}
+
+// hostTotals leaves out a zero that only means that a log could not be read.
+func (r *reporter) hostTotals(now time.Time) (totals []tally.Total) {
+	s, end := r.publisher.Latest(), r.cfg.Windows.End(now)
+	_ = r.own.Set(s.Head.Writer, s.Pages) // our own pages are usable
+	r.own.Move(end)
+	for _, t := range r.own.Totals(s.Head.Counters) {
+		span := t.Window.Ending(end)
+		t.Prefix, t.Origin, t.Seconds = string(r.cfg.Prefix), record.Log, span.After(s.Head.Began)
+		if !s.Head.Covers(span, t.Window.Width()) {
+			t.Missing = 1
+		}
+		if !t.Series.Tagged() && (t.Missing == 0 || t.Sum() > 0) {
+			totals = append(totals, t)
+		}
+	}
+	return totals
+}

@@ -1,0 +1,124 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/follow"
+	"github.com/trailcount/trailcount/internal/ledger"
+	"github.com/trailcount/trailcount/internal/logcount"
+	"github.com/trailcount/trailcount/internal/record"
+	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/state"
+)
+
+// wrongFormatLines is how many rejected lines, with none accepted, mean that a
+// log cannot be read.
+const wrongFormatLines = 20
+
+// logs is the agent as a writer. With no logs it publishes only a head.
+type logs struct {
+	*Agent
+	ledger    *ledger.Ledger
+	follower  *follow.Follower
+	counters  []*logcount.Counter
+	oldest    int64 // second that a window covers
+	earliest  int64 // second that anything was counted in
+	committed int64 // second
+	health    atomic.Pointer[LogHealth]
+}
+
+// LogHealth is the state of the logs after the last read.
+type LogHealth struct {
+	FilesOpen, FilesUnreadable            int
+	LinesRead, LinesRejected, UnreadBytes int64
+	SeriesFolded                          int64
+	series                                int
+}
+
+func newLogs(a *Agent, head record.Head) *logs {
+	if len(a.cfg.Logs) > 0 {
+		head.Counters = logcount.Counters
+	}
+	l := &logs{Agent: a, ledger: ledger.New(head, a.cfg.Windows, a.cfg.MaxSeries), earliest: record.Never}
+	l.health.Store(new(LogHealth))
+	var sources []follow.Source
+	for _, log := range a.cfg.Logs {
+		counter := log.Kind.NewCounter(l.add, a.log)
+		l.counters = append(l.counters, counter)
+		sources = append(sources, follow.Source{Patterns: log.Patterns, Kind: log.Kind, Counter: counter})
+	}
+	l.follower = follow.New(string(a.cfg.Prefix), sources, a.log)
+	return l
+}
+
+func (l *logs) add(key series.Key, class series.Class, second, n int64) {
+	if l.earliest = min(l.earliest, second); second >= l.oldest {
+		l.ledger.Add(key, class, second, n)
+	}
+}
+
+// resume decides where reading begins.
+func (l *logs) resume(ctx context.Context, contents state.Contents, now time.Time) {
+	if len(l.counters) == 0 {
+		return
+	}
+	head, start := &l.ledger.Head, l.cfg.Windows.Start(now)
+	head.Began, head.Through = now.Unix(), now.Unix()
+	var saved follow.Saved
+	part, resumed := contents.Parts[state.Logs]
+	if resumed {
+		l.ledger.Resume(part.Snapshot)
+		if err := json.Unmarshal(part.Notes, &saved); err != nil || l.overtaken {
+			l.log.Warn("positions", fmt.Errorf("state file %s: its positions are out of date: reading from the logs' ends", l.cfg.StateFile))
+			saved, head.LostBefore = follow.Saved{}, now.Unix()
+		}
+	}
+	// A cloned machine has the logs of the one that it was cloned from.
+	cloned := contents.Owner.Host != "" && contents.Owner.Host != l.cfg.Hostname
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Memcached.Timeout)
+	defer cancel()
+	readBack := !resumed && !cloned && !l.cache.Knows(ctx, l.cfg.Hostname, start)
+	if readBack {
+		head.Through = start - 1
+	}
+	l.follower.Resume(saved, readBack, now)
+}
+
+// step reads, commits and publishes. It reports whether there is more to read.
+func (l *logs) step(now time.Time, last bool) (more bool) {
+	head := &l.ledger.Head
+	l.oldest = l.cfg.Windows.Start(now)
+	status := l.follower.Poll(now, l.oldest)
+	health := LogHealth{FilesOpen: status.Open, FilesUnreadable: status.Unreadable, UnreadBytes: status.UnreadBytes}
+	for _, c := range l.counters {
+		health.LinesRead, health.LinesRejected = health.LinesRead+c.Accepted+c.Rejected, health.LinesRejected+c.Rejected
+		if c.Accepted == 0 && c.Rejected >= wrongFormatLines {
+			status.Through = 0
+		}
+	}
+	// A writer that has read nothing yet must not seem to cover the moments before it began.
+	if l.publisher.Latest() == nil && status.Through == 0 && head.Through >= now.Unix()-1 {
+		head.Through = l.oldest - 1
+	}
+	if head.Through = max(head.Through, status.Through); status.Lost {
+		head.LostBefore = now.Unix()
+	}
+	head.Began, l.earliest = min(head.Began, max(l.earliest, l.oldest)), record.Never
+	head.Keys, head.Reporting, head.Stopped = l.keys.lines(), l.reporter.active.Load(), last
+
+	snapshot := l.ledger.Seal(now)
+	due := status.Moved || status.Lost || last || now.Unix()/idleCommitSeconds != l.committed/idleCommitSeconds
+	if due && l.state != nil && len(l.counters) > 0 {
+		notes, _ := json.Marshal(l.follower.Save()) // plain values cannot fail
+		l.commit(state.Logs, state.Part{Snapshot: snapshot, Notes: notes})
+		l.committed = now.Unix()
+	}
+	l.publisher.Offer(snapshot)
+	health.SeriesFolded, health.series = l.ledger.Folded, l.ledger.Series()
+	l.health.Store(&health)
+	return status.More
+}

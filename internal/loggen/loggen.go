@@ -1,0 +1,90 @@
+// Package loggen makes up access logs, for the first try, the demo, tests and
+// benchmarks. The same seed gives the same lines.
+package loggen
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+var (
+	hosts    = []string{"shop.example.com", "shop.example.com", "api.example.com", "static.example.com"}
+	methods  = []string{"GET", "GET", "GET", "GET", "POST", "HEAD"}
+	sections = []string{"products", "basket", "assets/img", "api/v2/orders", "search"}
+	agents   = []string{
+		"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
+		"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/138.0.0.0 Safari/537.36",
+		"curl/8.14.1",
+	}
+)
+
+// Request is what one line says.
+type Request struct {
+	Time                time.Time
+	Status              int
+	Size                int64
+	Host, Method        string
+	client, path, agent string
+}
+
+// Generator is not safe for concurrent use.
+type Generator struct{ random *rand.Rand }
+
+// New returns the generator of a seed.
+func New(seed uint64) Generator { return Generator{rand.New(rand.NewPCG(seed, 0))} }
+
+// At returns a request that ended at a time.
+func (g Generator) At(t time.Time) Request {
+	pick := func(from []string) string { return from[g.random.IntN(len(from))] }
+	r := Request{
+		Time: t, Status: 200, Size: int64(g.random.ExpFloat64() * 12_000), Host: pick(hosts), Method: pick(methods), agent: pick(agents),
+		client: fmt.Sprintf("198.51.100.%d", g.random.IntN(256)), path: fmt.Sprintf("/%s/%d", pick(sections), g.random.IntN(100_000)),
+	}
+	switch n := g.random.IntN(100); {
+	case n < 1:
+		r.Status, r.Size = 502, 157
+	case n < 5:
+		r.Status, r.Size = 404, 153
+	case n < 15:
+		r.Status, r.Size = 304, 0
+	}
+	return r
+}
+
+// Bursty yields the requests of a stretch of time: a steady rate each second
+// and, about every five minutes, ten times that for up to half a minute.
+func (g Generator) Bursty(start time.Time, length time.Duration, rate int) func(yield func(Request) bool) {
+	return func(yield func(Request) bool) {
+		burst := 0
+		for t := start; t.Before(start.Add(length)); t = t.Add(time.Second) {
+			n := g.random.IntN(2*rate + 1)
+			if burst--; burst < 0 && g.random.IntN(300) == 0 {
+				burst = 5 + g.random.IntN(26)
+			}
+			if burst > 0 {
+				n *= 10
+			}
+			for range n {
+				if !yield(g.At(t)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Combined returns the line in nginx's and Apache's default format.
+func (r Request) Combined() string {
+	return fmt.Sprintf("%s - - [%s] \"%s %s HTTP/1.1\" %d %d \"https://%s/\" %q\n",
+		r.client, r.Time.Format("02/Jan/2006:15:04:05 -0700"), r.Method, r.path, r.Status, r.Size, r.Host, r.agent)
+}
+
+// VhostCombined returns the line with Apache's virtual host before it.
+func (r Request) VhostCombined() string { return r.Host + ":443 " + r.Combined() }
+
+// JSON returns the line as a typical nginx log_format with escape=json has it.
+func (r Request) JSON() string {
+	return fmt.Sprintf(`{"time":%q,"remote_addr":%q,"host":%q,"method":%q,"uri":%q,"status":%d,"body_bytes_sent":%d,"referer":"https://%[3]s/","agent":%[8]q}`+"\n",
+		r.Time.Format(time.RFC3339), r.client, r.Host, r.Method, r.path, r.Status, r.Size, r.agent)
+}

@@ -1,0 +1,3 @@
+package state
+
+func giveToFolderOwner(string) {}

@@ -1,0 +1,156 @@
+package trailcount
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/influxdata/telegraf/config"
+
+	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/appkeys"
+	"github.com/trailcount/trailcount/internal/follow"
+	"github.com/trailcount/trailcount/internal/ledger"
+	"github.com/trailcount/trailcount/internal/logcount"
+	"github.com/trailcount/trailcount/internal/record"
+	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/state"
+	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+func (t *Trailcount) check() (*agent.Config, error) {
+	c := &agent.Config{
+		Prefix: record.Prefix(t.Prefix), Report: agent.Report(strings.ToLower(t.Report)), StateFile: t.StateFile,
+		ExpectedHosts: t.ExpectedHosts, MaxSeries: t.MaxSeries, DiscoveryInterval: time.Duration(t.DiscoveryInterval),
+	}
+	switch {
+	case !slices.Contains([]agent.Report{agent.Auto, agent.Always, agent.Never}, c.Report):
+		return nil, fmt.Errorf("report: %q is not auto, always or never", t.Report)
+	case c.ExpectedHosts < 0:
+		return nil, fmt.Errorf("expected_hosts: %d is negative", c.ExpectedHosts)
+	case c.DiscoveryInterval < time.Second:
+		return nil, fmt.Errorf("discovery_interval: %v is less than 1s", c.DiscoveryInterval)
+	case len(t.Buckets) > 0 && len(t.Servers) == 0:
+		return nil, errors.New("servers: none given, so there is nowhere to read the keys from")
+	}
+	var windows []time.Duration
+	for _, w := range t.Windows {
+		windows = append(windows, time.Duration(w))
+	}
+	var windowsErr, memcachedErr, keysErr, logsErr error
+	c.Windows, windowsErr = window.NewSet(windows, time.Duration(t.Delay))
+	c.Memcached, memcachedErr = t.memcached()
+	c.Keys, keysErr = t.keys()
+	c.Logs, logsErr = t.logs()
+	head, hostErr := ledger.NewHead(record.None, t.Hostname, time.Now())
+	if err := cmp.Or(c.Prefix.Validate(), series.ValidateMax(c.MaxSeries), windowsErr, memcachedErr, keysErr, logsErr, hostErr); err != nil {
+		return nil, err
+	}
+	if c.Hostname = head.Host; c.StateFile == "" {
+		c.StateFile = state.DefaultPath(t.Prefix)
+	}
+	return c, nil
+}
+
+func (t *Trailcount) memcached() (c mempool.Config, err error) {
+	c = mempool.Config{Servers: t.Servers, Connections: t.Connections, Timeout: time.Duration(t.Timeout)}
+	switch {
+	case c.Connections < 1:
+		return c, fmt.Errorf("connections: %d is less than 1", c.Connections)
+	case c.Timeout <= 0:
+		return c, fmt.Errorf("timeout: %v is not positive", c.Timeout)
+	case len(c.Servers) == 0:
+		return c, nil
+	}
+	if c.Username, err = reveal("username", &t.Username); err != nil {
+		return c, err
+	}
+	if c.Password, err = reveal("password", &t.Password); err != nil {
+		return c, err
+	}
+	if c.TLS, err = t.sharedTLS(); err != nil {
+		return c, fmt.Errorf("tls_* options: %w", err)
+	}
+	return c, c.Validate()
+}
+
+func reveal(option string, secret *config.Secret) (string, error) {
+	if len(secret.GetUnlinked()) > 0 {
+		return "", fmt.Errorf("%s: a secret store cannot be reached from here: use an environment variable, as in \"${NAME}\"", option)
+	}
+	text, err := secret.Get()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", option, err)
+	}
+	defer text.Destroy()
+	return text.String(), nil
+}
+
+// tlsConfigs lets blocks with the same TLS options share their connections.
+var tlsConfigs = struct {
+	sync.Mutex
+	byOptions map[string]*tls.Config
+}{byOptions: map[string]*tls.Config{}}
+
+func (t *Trailcount) sharedTLS() (*tls.Config, error) {
+	next, err := t.TLSConfig()
+	if next == nil || err != nil {
+		return nil, err
+	}
+	options, _ := json.Marshal(t.ClientConfig) // plain values cannot fail
+	tlsConfigs.Lock()
+	defer tlsConfigs.Unlock()
+	// When Telegraf reloads, the files may have changed under the same names.
+	sameChain := func(a, b tls.Certificate) bool { return slices.EqualFunc(a.Certificate, b.Certificate, slices.Equal) }
+	if old := tlsConfigs.byOptions[string(options)]; old != nil && old.RootCAs.Equal(next.RootCAs) && slices.EqualFunc(old.Certificates, next.Certificates, sameChain) {
+		return old, nil
+	}
+	tlsConfigs.byOptions[string(options)] = next
+	return next, nil
+}
+
+func (t *Trailcount) keys() (keys []appkeys.Key, err error) {
+	for _, b := range t.Buckets {
+		if len(b.Keys) == 0 {
+			return nil, errors.New("keys: a bucket has none")
+		}
+		for _, name := range b.Keys {
+			key, err := appkeys.NewKey(cmp.Or(b.Prefix, t.Prefix), name, b.Layout)
+			if err != nil {
+				return nil, err
+			}
+			keys = append(keys, key)
+		}
+	}
+	return keys, appkeys.Distinct(keys)
+}
+
+func (t *Trailcount) logs() (logs []agent.Log, err error) {
+	var earlier []string
+	for _, l := range t.AccessLogs {
+		if len(l.Files) == 0 {
+			return nil, errors.New("files: an access_log has none")
+		}
+		for _, pattern := range l.Files {
+			if slices.Contains(earlier, pattern) {
+				return nil, fmt.Errorf("files: %q is in two access_log tables", pattern)
+			}
+			if err := follow.ValidatePattern(pattern); err != nil {
+				return nil, err
+			}
+		}
+		kind, err := logcount.NewKind(l.Format, l.Tags)
+		if err != nil {
+			return nil, err
+		}
+		logs, earlier = append(logs, agent.Log{Patterns: l.Files, Kind: kind}), append(earlier, l.Files...)
+	}
+	return logs, nil
+}

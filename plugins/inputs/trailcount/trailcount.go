@@ -1,0 +1,127 @@
+// Package trailcount is the Telegraf input. Importing it registers it, so a
+// custom Telegraf can have it built in.
+package trailcount
+
+import (
+	_ "embed"
+	"time"
+
+	"github.com/influxdata/telegraf"
+	"github.com/influxdata/telegraf/config"
+	"github.com/influxdata/telegraf/plugins/common/tls"
+	"github.com/influxdata/telegraf/plugins/inputs"
+
+	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/points"
+	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+//go:embed sample.conf
+var sampleConfig string
+
+// Trailcount is one [[inputs.trailcount]] block. sample.conf explains the options.
+type Trailcount struct {
+	Servers           []string          `toml:"servers"`
+	Prefix            string            `toml:"prefix"`
+	Windows           []config.Duration `toml:"windows"`
+	Delay             config.Duration   `toml:"delay"`
+	Report            string            `toml:"report"`
+	ExpectedHosts     int               `toml:"expected_hosts"`
+	MaxSeries         int               `toml:"max_series"`
+	Hostname          string            `toml:"hostname"`
+	StateFile         string            `toml:"state_file"`
+	Connections       int               `toml:"connections"`
+	Timeout           config.Duration   `toml:"timeout"`
+	DiscoveryInterval config.Duration   `toml:"discovery_interval"`
+	Username          config.Secret     `toml:"username"`
+	Password          config.Secret     `toml:"password"`
+	AccessLogs        []AccessLog       `toml:"access_log"`
+	Buckets           []Bucket          `toml:"bucket"`
+	Log               telegraf.Logger   `toml:"-"`
+	tls.ClientConfig
+
+	settings *agent.Config
+	agent    *agent.Agent
+}
+
+// AccessLog is one access_log table.
+type AccessLog struct {
+	Files  []string `toml:"files"`
+	Format string   `toml:"format"`
+	Tags   []string `toml:"tags"`
+}
+
+// Bucket is one bucket table.
+type Bucket struct {
+	Prefix string   `toml:"prefix"`
+	Keys   []string `toml:"keys"`
+	Layout string   `toml:"layout"`
+}
+
+// New returns a block with the default options.
+func New() *Trailcount {
+	return &Trailcount{
+		Prefix:            mempool.DefaultPrefix,
+		Delay:             config.Duration(window.DefaultDelay),
+		Report:            string(agent.Auto),
+		MaxSeries:         series.DefaultMax,
+		Connections:       mempool.DefaultConnections,
+		Timeout:           config.Duration(mempool.DefaultTimeout),
+		DiscoveryInterval: config.Duration(time.Minute),
+	}
+}
+
+// SampleConfig returns sample.conf.
+func (*Trailcount) SampleConfig() string { return sampleConfig }
+
+// Init checks the options. It touches neither memcached nor the logs.
+func (t *Trailcount) Init() (err error) {
+	t.settings, err = t.check()
+	return err
+}
+
+// Settings returns what Init made of the options. It is there for the trailcount
+// command, and what it returns may change.
+func (t *Trailcount) Settings() *agent.Config { return t.settings }
+
+// Start begins counting. It succeeds even if memcached is down.
+func (t *Trailcount) Start(telegraf.Accumulator) (err error) {
+	t.agent, err = agent.Start(t.settings, func(warning string) { t.Log.Warn(warning) })
+	return err
+}
+
+// Gather emits the totals and the health point.
+func (t *Trailcount) Gather(acc telegraf.Accumulator) error {
+	now := time.Now()
+	result := t.agent.Gather(now)
+	for i := range result.Fleet {
+		acc.AddMetric(points.Fleet(&result.Fleet[i]))
+	}
+	for i := range result.Host {
+		acc.AddMetric(t.named(points.Host(&result.Host[i])))
+	}
+	acc.AddMetric(t.named(points.Health(t.Prefix, &result.Health, now)))
+	return nil
+}
+
+// named leaves the tag host to Telegraf, unless hostname is set.
+func (t *Trailcount) named(m telegraf.Metric) telegraf.Metric {
+	if t.Hostname != "" {
+		m.AddTag("host", t.Hostname)
+	}
+	return m
+}
+
+// Stop saves and publishes the last counts.
+func (t *Trailcount) Stop() {
+	if t.agent != nil {
+		t.agent.Stop()
+		t.agent = nil
+	}
+}
+
+func init() {
+	inputs.Add("trailcount", func() telegraf.Input { return New() })
+}
