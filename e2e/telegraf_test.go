@@ -1,0 +1,199 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trailcount/trailcount/internal/testbed"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+type influxDB struct {
+	t   *testing.T
+	url string
+}
+
+func newInfluxDB(t *testing.T) influxDB {
+	dir, addr := t.TempDir(), testbed.FreeAddr(t)
+	conf := fmt.Sprintf("reporting-enabled = false\nbind-address = %q\n[meta]\ndir = \"%[2]s/meta\"\n[data]\ndir = \"%[2]s/data\"\nwal-dir = \"%[2]s/wal\"\n"+
+		"query-log-enabled = false\n[monitor]\nstore-enabled = false\n[http]\nbind-address = %[3]q\nlog-enabled = false\n", testbed.FreeAddr(t), dir, addr)
+	testbed.Start(t, exec.Command(testbed.Tool(t, "influxd"), "-config", testbed.WriteFile(t, dir, "influxdb.conf", "reporting-disabled = true\n"+conf)))
+	testbed.AwaitListener(t, "tcp", addr)
+	db := influxDB{t, "http://" + addr}
+	db.query(`CREATE DATABASE "telegraf"`)
+	return db
+}
+
+// query returns each series' last row that has values, as "tags: columns" without the time.
+// It returns all rows of a result that has no tags.
+func (db influxDB) query(q string) (rows []string) {
+	db.t.Helper()
+	response, err := http.PostForm(db.url+"/query", url.Values{"db": {"telegraf"}, "q": {q}})
+	require.NoError(db.t, err)
+	defer response.Body.Close() //nolint:errcheck // it was only read
+	var body struct {
+		Error   string
+		Results []struct {
+			Error  string
+			Series []struct {
+				Tags   map[string]string
+				Values [][]json.RawMessage
+			}
+		}
+	}
+	require.NoError(db.t, json.NewDecoder(response.Body).Decode(&body))
+	require.Empty(db.t, body.Error, q)
+	require.Empty(db.t, body.Results[0].Error, q)
+	for _, s := range body.Results[0].Series {
+		var found []string
+		for _, row := range s.Values {
+			if string(row[1]) != "null" {
+				found = append(found, strings.Trim(strings.TrimPrefix(fmt.Sprintf("%v: %s", s.Tags, row[1:]), "map"), " "))
+			}
+		}
+		if len(s.Tags) > 0 {
+			found = found[max(0, len(found)-1):]
+		}
+		for _, row := range found {
+			rows = append(rows, strings.NewReplacer("[]: ", "", "[", "", "]", "", `"`, "").Replace(row))
+		}
+	}
+	return rows
+}
+
+func (db influxDB) await(q string, want ...string) {
+	db.t.Helper()
+	testbed.Eventually(db.t, func() error {
+		got := db.query(q)
+		return expect(slices.Equal(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))), "%s\nwant %q\ngot  %q", q, want, got)
+	})
+}
+
+// runTelegraf starts Telegraf with the command, whose process id it keeps in a file.
+func runTelegraf(t *testing.T, db influxDB, host string, args ...string) (p *testbed.Process, killAgent func()) {
+	dir := t.TempDir()
+	wrapper := testbed.WriteFile(t, dir, "agent.sh", "echo $$ > "+dir+"/pid; exec \"$@\"")
+	command, err := json.Marshal(append([]string{"sh", wrapper, binary, "--hostname", host, "--state-file", dir + "/state.db"}, args...))
+	require.NoError(t, err)
+	p = testbed.Start(t, exec.Command(testbed.Tool(t, "telegraf"), "--config", testbed.WriteFile(t, dir, "telegraf.conf", fmt.Sprintf(`
+		[agent]
+		  interval = "1s"
+		  flush_interval = "1s"
+		[[inputs.execd]]
+		  command = %s
+		  signal = "STDIN"
+		  restart_delay = "2s"
+		[[outputs.influxdb]]
+		  urls = [%q]`, command, db.url))))
+	t.Cleanup(func() { p.End(syscall.SIGTERM) })
+	db.await(`SELECT last("waiting") FROM "trailcount_health" WHERE "host" = '`+host+`'`, "0")
+	return p, func() {
+		text, err := os.ReadFile(filepath.Join(dir, "pid"))
+		require.NoError(t, err)
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		require.NoError(t, err)
+		require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+	}
+}
+
+func TestJavaAndGoCountIntoInfluxDB(t *testing.T) {
+	t.Parallel()
+	db, servers := newInfluxDB(t), []string{testbed.NewMemcached(t).Addr, testbed.NewMemcached(t).Addr}
+	telegraf, _ := runTelegraf(t, db, "a", "--servers", strings.Join(servers, ","), "--prefix", "SHOP", "--key", "bytes")
+	const q = `SELECT last("sum"), last("missing") FROM "trailcount" WHERE "counter" = 'bytes' AND "window" = '1h' AND "host" = 'fleet'`
+	db.await(q, "0 0")
+
+	testbed.Java(t, servers, "incr", "SHOP_bytes", "5000001", "1000")
+	// With the list reversed, this client has the key on the other server.
+	pool, err := mempool.New(mempool.Config{Servers: []string{servers[1], servers[0]}, Timeout: 10 * time.Second})
+	require.NoError(t, err)
+	defer pool.Close()
+	for range 1000 {
+		_, err := pool.Bucket("SHOP").Increment(context.Background(), "bytes", 7)
+		require.NoError(t, err)
+	}
+	db.await(q, "5000008000 0")
+	telegraf.End(syscall.SIGTERM)
+	require.NotContains(t, telegraf.Log.String(), "E!")
+}
+
+// newNginx returns a server's address, and a way to have logrotate rotate its log.
+func newNginx(t *testing.T, dir string) (addr string, rotate func()) {
+	addr = testbed.FreeAddr(t)
+	conf := testbed.WriteFile(t, dir, "nginx.conf", fmt.Sprintf(`
+		daemon off; master_process off; pid nginx.pid; events {}
+		http {
+		  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+		  access_log access.log;
+		  server { listen %s; location /ok { return 200 "$request_uri"; } location /bad { return 503; } }
+		}`, addr))
+	nginx := testbed.Start(t, exec.Command(testbed.Tool(t, "nginx"), "-p", dir, "-c", conf, "-e", "stderr"))
+	testbed.AwaitListener(t, "tcp", addr)
+	rules := testbed.WriteFile(t, dir, "rotate.conf", fmt.Sprintf(
+		"%s/access.log {\nrotate 20\ncreate\ncompress\ndelaycompress\npostrotate\nsleep 0.3; kill -USR1 %d\nendscript\n}\n", dir, nginx.Process.Pid))
+	return addr, func() { testbed.Run(t, "logrotate", "-f", "-s", dir+"/rotate.state", rules) }
+}
+
+func TestNginxFleetThroughRotationAndKill(t *testing.T) {
+	t.Parallel()
+	db, cache := newInfluxDB(t), addresses(testbed.NewMemcached(t), testbed.NewMemcached(t))
+	var requests, bytes atomic.Int64
+	var load sync.WaitGroup
+	var rotations, kills []func()
+	ctx, stop := context.WithCancel(t.Context())
+	defer load.Wait()
+	defer stop()
+	for i, pattern := range []string{"access.log", "access.log*", "*.log"} {
+		dir := t.TempDir()
+		addr, rotate := newNginx(t, dir)
+		_, kill := runTelegraf(t, db, fmt.Sprint("web-", i), "--servers", cache, "--prefix", "web", "--log", filepath.Join(dir, pattern))
+		rotations, kills = append(rotations, rotate), append(kills, kill)
+		load.Go(func() {
+			client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+			for n := 0; ctx.Err() == nil; n++ {
+				response, err := client.Get(fmt.Sprintf("http://%s/%s/%d", addr, []string{"ok", "ok", "bad"}[n%3], n*n))
+				if !assert.NoError(t, err) {
+					return
+				}
+				size, err := io.Copy(io.Discard, response.Body)
+				assert.NoError(t, errors.Join(err, response.Body.Close()))
+				requests.Add(1)
+				bytes.Add(size)
+				time.Sleep(3 * time.Millisecond)
+			}
+		})
+	}
+	for round := range 6 {
+		if round%2 == 1 {
+			kills[round/2]()
+		}
+		for _, rotate := range rotations {
+			rotate()
+		}
+		time.Sleep(time.Second)
+	}
+	stop()
+	load.Wait()
+	db.await(`SELECT last("sum"), last("hosts"), last("missing") FROM "trailcount" WHERE "window" = '1h' GROUP BY "counter"`,
+		fmt.Sprintf("counter:bytes: %d 3 0", bytes.Load()), fmt.Sprintf("counter:requests: %d 3 0", requests.Load()))
+	t.Logf("%d requests, %d bytes", requests.Load(), bytes.Load())
+}
