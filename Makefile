@@ -21,7 +21,7 @@ lint: .tools/golangci-lint
 	.tools/golangci-lint run
 
 tools: .tools/telegraf .tools/nfpm
-	scripts/install memcached influxd nginx logrotate java spymemcached php php-memcached pymemcache rpm
+	scripts/install memcached influxd nginx logrotate java spymemcached php php-memcached pymemcache rpm curl
 
 .tools/telegraf:
 	$(INSTALL) -tags custom,$(TELEGRAF_PLUGINS) $(TELEGRAF)

@@ -30,7 +30,7 @@ func TestBadConfigurationNamesTheOption(t *testing.T) {
 		block + "servers = [\"a:b\"]":             "servers:",
 		block + bucket:                            "servers:",
 		block + servers + "password = \"@{a:b}\"": "password:",
-		block + servers + "tls_ca = \"absent\"":   "tls_",
+		block + servers + "tls_ca = \"absent\"":   `certificate "absent"`,
 		block + servers + bucket + bucket:         "same series",
 		strings.Repeat(block+servers+bucket, 2):   "same series",
 		strings.Repeat(block+log, 2):              "same series",

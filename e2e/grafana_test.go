@@ -30,8 +30,13 @@ func readSource(t *testing.T, path ...string) []byte {
 func dashboardQueries(t *testing.T) map[string]string {
 	plugins.RegisterDefaultPlugins()
 	text := readSource(t, "deploy", "grafana", "dashboard.json")
+	// The SDK reports success as an empty list of errors.
+	for _, field := range []string{"gridPos", "showHeader", "fillOpacity"} {
+		misspelt := strings.Replace(string(text), field, field+"s", 1)
+		require.NotEmpty(t, new(dashboard.Dashboard).UnmarshalJSONStrict([]byte(misspelt)), field)
+	}
 	var typed dashboard.Dashboard
-	require.NoError(t, typed.UnmarshalJSONStrict(text))
+	require.Empty(t, typed.UnmarshalJSONStrict(text))
 	require.NoError(t, typed.Validate())
 	var plain struct {
 		Panels []struct {
@@ -60,7 +65,7 @@ func alertQueries(t *testing.T) map[string]string {
 		text, err := json.Marshal(fields)
 		require.NoError(t, err)
 		var rule alerting.Rule
-		require.NoError(t, rule.UnmarshalJSONStrict(text))
+		require.Empty(t, rule.UnmarshalJSONStrict(text))
 		require.NoError(t, rule.Validate())
 		var plain struct {
 			Data []struct{ Model json.RawMessage }
@@ -68,8 +73,8 @@ func alertQueries(t *testing.T) map[string]string {
 		var first struct{ Query string }
 		require.NoError(t, json.Unmarshal(text, &plain))
 		require.NoError(t, json.Unmarshal(plain.Data[0].Model, &first))
-		require.NoError(t, new(expr.TypeReduce).UnmarshalJSONStrict(plain.Data[1].Model))
-		require.NoError(t, new(expr.TypeThreshold).UnmarshalJSONStrict(plain.Data[2].Model))
+		require.Empty(t, new(expr.TypeReduce).UnmarshalJSONStrict(plain.Data[1].Model))
+		require.Empty(t, new(expr.TypeThreshold).UnmarshalJSONStrict(plain.Data[2].Model))
 		queries[rule.Title] = first.Query
 	}
 	return queries

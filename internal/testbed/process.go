@@ -4,11 +4,14 @@ package testbed
 
 import (
 	"bytes"
+	"io"
+	"log"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -158,6 +161,34 @@ func AwaitListener(t testing.TB, network, addr string) {
 		if err != nil {
 			return err
 		}
+		// Waiting for the server to hang up too keeps this out of later statistics.
+		_ = c.(interface{ CloseWrite() error }).CloseWrite()
+		_, _ = io.Copy(io.Discard, c)
 		return c.Close()
 	})
 }
+
+// Main runs a package's tests and examples between a set-up and its clean-ups.
+func Main(m *testing.M, setUp func(testing.TB)) {
+	t := new(packageWide)
+	defer func() {
+		for _, cleanUp := range slices.Backward(t.cleanUps) {
+			cleanUp()
+		}
+	}()
+	setUp(t)
+	m.Run()
+}
+
+// packageWide stands in for a test, where there is none yet.
+type packageWide struct {
+	testing.TB
+	cleanUps []func()
+}
+
+func (*packageWide) Helper()                           {}
+func (*packageWide) Failed() bool                      { return false }
+func (*packageWide) Name() string                      { return "TestMain" }
+func (t *packageWide) Cleanup(f func())                { t.cleanUps = append(t.cleanUps, f) }
+func (*packageWide) Errorf(format string, args ...any) { log.Panicf(format, args...) }
+func (*packageWide) Fatalf(format string, args ...any) { log.Panicf(format, args...) }

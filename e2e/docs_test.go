@@ -1,0 +1,156 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/influxdata/toml"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trailcount/trailcount/internal/loggen"
+	"github.com/trailcount/trailcount/internal/testbed"
+)
+
+// examples returns the manual's code blocks of a language.
+func examples(t *testing.T, language, pattern string) (blocks []string) {
+	pages, err := filepath.Glob(filepath.Join(testbed.Root(), pattern))
+	require.NoError(t, err)
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+			blocks = append(blocks, m[1])
+		}
+	}
+	require.NotEmpty(t, blocks)
+	return blocks
+}
+
+// The servers that examples name are replaced, so that nothing but our own is dialled.
+var exampleServer = regexp.MustCompile(`[\w.-]+:11211|/run/[\w/]+\.sock`)
+
+func TestConfigExamplesLoad(t *testing.T) {
+	t.Parallel()
+	blocks := []string{string(readSource(t, "sample.conf")), string(readSource(t, "deploy", "execd.conf"))}
+	for _, pattern := range []string{"README.md", "docs/*.md", "plugins/*/*/README.md"} {
+		blocks = append(blocks, examples(t, "toml", pattern)...)
+	}
+	for _, block := range blocks {
+		dir := t.TempDir()
+		block = exampleServer.ReplaceAllStringFunc(block, func(string) string { return testbed.FreeAddr(t) })
+		block = strings.NewReplacer("/var/", dir+"/", "/etc/trailcount/trailcount.conf", testbed.WriteFile(t, dir, "own.conf", "[[inputs.trailcount]]")).Replace(block)
+		args := []string{"--config", testbed.WriteFile(t, dir, "example.conf", block)}
+		if strings.Contains(block, "[[inputs.execd]]") {
+			var conf struct {
+				GlobalTags map[string]string
+				Inputs     struct {
+					Execd []struct {
+						Command, Tagexclude []string
+						Signal              string
+					}
+				}
+			}
+			require.NoError(t, toml.Unmarshal([]byte(block), &conf))
+			args = append(conf.Inputs.Execd[0].Command[1:], "--poll-interval", "0")
+			if !strings.Contains(block, "--config") {
+				args = append(args, "--state-file", dir+"/state.db")
+			}
+		} else if !strings.Contains(block, "\n  state_file") {
+			testbed.WriteFile(t, dir, "example.conf", strings.Replace(block, "[[inputs.trailcount]]", "[[inputs.trailcount]]\nstate_file = '"+dir+"/state.db'", 1))
+		}
+		got := run(t, "\n", args...)
+		require.Zero(t, got.code, "%s\n%s", block, got.stderr)
+		require.Contains(t, got.stdout, "trailcount_health", block)
+	}
+}
+
+func TestApplicationExamplesCount(t *testing.T) {
+	t.Parallel()
+	m, dir := testbed.NewMemcached(t), t.TempDir()
+	a := testbed.NewAgent(t, binary, "--servers", m.Addr, "--prefix", "SHOP", "--key", "orders")
+	awaitKey(t, "orders", 0, a)
+	_, port, _ := strings.Cut(m.Addr, ":")
+	source := func(language, name, around string) string {
+		text := strings.NewReplacer("localhost", "127.0.0.1", "11211", port).Replace(examples(t, language, "docs/applications.md")[0])
+		return testbed.WriteFile(t, dir, name, fmt.Sprintf(around, text))
+	}
+	testbed.Run(t, "java", "-cp", testbed.SpymemcachedJar, source("java", "A.java", "class A { public static void main(String[] a) throws Exception {\n%s}}"))
+	testbed.Run(t, "php", source("php", "a.php", "<?php\n%s"))
+	testbed.Run(t, "/usr/bin/python3", source("python", "a.py", "%s"))
+	awaitKey(t, "orders", 3, a)
+
+	// In a module of its own, which can import only what is public.
+	const module = "github.com/trailcount/trailcount"
+	source("go", "main.go", "package main\nimport (\"log\"; \""+module+"/fleet\"; \""+module+"/mempool\")\nfunc main() {\n%s}")
+	ours := strings.Replace(string(readSource(t, "go.mod")), module, "example.com/shop", 1)
+	require.NotContains(t, ours, "replace", "go install would refuse it")
+	testbed.WriteFile(t, dir, "go.mod", fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %[3]q\n", ours, module, testbed.Root()))
+	testbed.WriteFile(t, dir, "go.sum", string(readSource(t, "go.sum")))
+	testbed.Run(t, "go", "-C", dir, "run", "main.go")
+	testbed.Eventually(t, func() error {
+		got := a.Gather().Where("trailcount_by", "origin=app", "country=se", "window=1h")
+		return expect(len(got) == 1 && got[0].Int("sum") == 1 && got[0].Int("missing") == 0, "got %v", got)
+	})
+}
+
+func TestReplayLoadsIntoInfluxDB(t *testing.T) {
+	s := newSite(t)
+	db := newInfluxDB(t)
+	s.past("a")
+	s.append("a", time.Now().Add(-2*time.Minute))
+	testbed.WriteFile(t, s.dir, "points.txt", run(t, "", "replay", "--prefix", "web", "--tags", "vhost", s.log("a")).stdout)
+	load := strings.Replace(examples(t, "sh", "docs/access-logs.md")[1], "http://localhost:8086", db.url, 1)
+	testbed.Run(t, "sh", "-ec", "export no_proxy=127.0.0.1; cd "+s.dir+"\n"+load)
+	queries := strings.Split(strings.TrimSpace(strings.ReplaceAll(examples(t, "sql", "docs/points.md")[0], "- 2m", "- 5m")), "\n")
+	db.await(queries[0], fmt.Sprint(s.total()))
+	for _, q := range queries[1:] {
+		require.NotEmpty(t, db.query(q), q)
+	}
+}
+
+// The package is unpacked, not installed, so that the test leaves the machine as it was.
+func TestPackageRunsUnprivilegedUnderTelegraf(t *testing.T) {
+	t.Parallel()
+	dir, err := os.MkdirTemp("", "package")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	require.NoError(t, os.Chmod(dir, 0o777))
+	for _, packager := range []string{"deb", "rpm"} {
+		testbed.Run(t, "env", "-C", testbed.Root(), "ARCH=amd64", "VERSION=0.1.0", "BINARY="+binary,
+			testbed.Tool(t, "nfpm"), "package", "--config", "deploy/nfpm.yaml", "--target", dir+"/package."+packager)
+	}
+	require.Contains(t, testbed.Run(t, "rpm", "--dbpath", dir+"/rpmdb", "-qpc", dir+"/package.rpm"), "/etc/trailcount/trailcount.conf")
+	testbed.Run(t, "dpkg-deb", "-x", dir+"/package.deb", dir)
+	testbed.Run(t, "cp", testbed.Tool(t, "telegraf"), dir)
+	testbed.Run(t, "sed", "-i", "-e", `s|"/|"`+dir+`/|g`, "-e", `$a [[outputs.file]]`, dir+"/etc/trailcount/execd.conf.example")
+	testbed.Run(t, "sed", "-i", "-e", `s|"/|"`+dir+`/|g`, "-e", "s|localhost:11211|"+testbed.NewMemcached(t).Addr+"|", "-e", "s|# state_file|state_file|",
+		dir+"/etc/trailcount/trailcount.conf")
+	testbed.Run(t, "install", "-dm777", dir+"/var", dir+"/var/log/nginx")
+	log := testbed.WriteFile(t, dir, "var/log/nginx/access.log", loggen.New(1).At(time.Now().Add(-time.Minute)).Combined())
+	require.NoError(t, os.Chmod(log, 0))
+
+	cmd := exec.Command(dir+"/telegraf", "--config", dir+"/etc/trailcount/execd.conf.example",
+		"--config", testbed.WriteFile(t, dir, "agent.conf", "[agent]\ninterval = '1s'\nflush_interval = '1s'"))
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	}
+	telegraf := testbed.Start(t, cmd)
+	defer telegraf.End(syscall.SIGTERM)
+	await := func(pattern string) {
+		testbed.Eventually(t, func() error {
+			return expect(regexp.MustCompile(pattern).MatchString(telegraf.Log.String()), "no %s", pattern)
+		})
+	}
+	await(`W! .*user \w+ cannot read ` + log + `: permission denied.*usermod -aG adm`)
+	require.NoError(t, os.Chmod(log, 0o644))
+	await(`trailcount,counter=requests,host=fleet,origin=log,prefix=DEFAULT,window=1h .*sum=1i`)
+	require.NotContains(t, telegraf.Log.String(), "E!")
+	require.FileExists(t, dir+"/var/lib/telegraf/trailcount-DEFAULT.db")
+}

@@ -1,0 +1,81 @@
+package fleet_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/trailcount/trailcount/fleet"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+// printTotals waits out the delay, and prints a fleet's grand totals of the last minute.
+func printTotals(prefix string) {
+	reader, err := fleet.NewReader(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: prefix})
+	if err != nil {
+		log.Panic(err)
+	}
+	defer reader.Close()
+	time.Sleep(3 * time.Second)
+	totals, err := reader.Totals(context.Background())
+	if err != nil {
+		log.Panic(err)
+	}
+	for _, t := range totals {
+		if t.Window == time.Minute && len(t.Tags) == 0 {
+			fmt.Println(t.Counter, t.Sum, "missing", t.Missing)
+		}
+	}
+}
+
+func ExampleWriter() {
+	writer, err := fleet.NewWriter(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "shop"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	orders, err := writer.Counter("orders", map[string]string{"country": "se"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	orders.Add(3)
+	if err := writer.Close(); err != nil {
+		log.Fatal(err)
+	}
+	printTotals("shop")
+	// Output: orders 3 missing 0
+}
+
+func ExampleWriter_Handler() {
+	writer, err := fleet.NewWriter(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "api"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	hello := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") })
+	counted, err := writer.Handler(hello, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	counted.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+	if err := writer.Close(); err != nil {
+		log.Fatal(err)
+	}
+	printTotals("api")
+	// Output:
+	// bytes 5 missing 0
+	// requests 1 missing 0
+}
+
+func ExampleReader() {
+	reader, err := fleet.NewReader(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "new"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer reader.Close()
+	totals, err := reader.Totals(context.Background())
+	fmt.Println(len(totals), "totals, error:", err)
+	// Output: 0 totals, error: <nil>
+}
