@@ -49,11 +49,11 @@ fuzz:
 
 bench: .tools/telegraf
 	scripts/install memcached mawk mtail goaccess
-	go test -C bench -tags bench -count 1 -timeout 0 -v -skip TestSoak .
+	go test -tags bench -count 1 -timeout 0 -v -skip TestSoak ./bench
 
 soak:
 	scripts/install memcached logrotate
-	go test -C bench -tags bench -count 1 -timeout 0 -v -run TestSoak .
+	go test -tags bench -count 1 -timeout 0 -v -run TestSoak ./bench
 
 clean:
 	rm -rf bin dist sample.log

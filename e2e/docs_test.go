@@ -58,7 +58,7 @@ func TestConfigExamplesLoad(t *testing.T) {
 				}
 			}
 			require.NoError(t, toml.Unmarshal([]byte(block), &conf))
-			args = append(conf.Inputs.Execd[0].Command[1:], "--poll-interval", "0")
+			args = conf.Inputs.Execd[0].Command[1:]
 			if !strings.Contains(block, "--config") {
 				args = append(args, "--state-file", dir+"/state.db")
 			}

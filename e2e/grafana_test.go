@@ -27,6 +27,8 @@ func readSource(t *testing.T, path ...string) []byte {
 }
 
 // dashboardQueries checks the dashboard against Grafana's types, and returns its queries by title.
+//
+//nolint:staticcheck // the SDK prefers a newer schema, which most Grafanas cannot import
 func dashboardQueries(t *testing.T) map[string]string {
 	plugins.RegisterDefaultPlugins()
 	text := readSource(t, "deploy", "grafana", "dashboard.json")

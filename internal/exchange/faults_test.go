@@ -19,17 +19,17 @@ import (
 func busyFleet(t *testing.T, servers int, args ...string) (*world, []*testbed.Memcached) {
 	t.Parallel()
 	w := newWorld(t, 1)
-	var real []*testbed.Memcached
+	var processes []*testbed.Memcached
 	for range servers {
 		m := testbed.NewMemcached(t, args...)
 		pool, err := mempool.New(mempool.Config{Servers: []string{m.Addr}, Timeout: 10 * time.Second})
 		require.NoError(t, err)
 		t.Cleanup(pool.Close)
-		real, w.servers = append(real, m), append(w.servers, pool.Servers()[0])
+		processes, w.servers = append(processes, m), append(w.servers, pool.Servers()[0])
 	}
 	w.add(3)
 	w.requireExact(w.run(130, 30), 2)
-	return w, real
+	return w, processes
 }
 
 func (w *world) reporter() *host { return w.gather()[0].by }
@@ -135,7 +135,7 @@ func TestReporterIsReplacedWithinTenSeconds(t *testing.T) {
 	points := w.run(7, 1)
 	require.Len(t, points, 2)
 	require.Equal(t, 1, points[1].Missing)
-	require.Equal(t, w.oracle(points[1], func(h *host) bool { return true })-sum(first.events[first.counted:], points[1].End), points[1].Sum())
+	require.Equal(t, w.oracle(points[1], everyone)-sum(first.events[first.counted:], points[1].End), points[1].Sum())
 
 	w.start(first, first.publisher.Latest())
 	points = w.run(2, 1)
