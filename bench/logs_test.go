@@ -24,7 +24,9 @@ const logLines = 2_000_000
 const (
 	mawkProgram  = `{ n[$9]++; s[$9] += $10 } END { for (c in s) printf "bytes %.0f\n", s[c] }`
 	mtailProgram = `counter bytes by code
-		/" (?P<code>\d{3}) (?P<size>\d+) / { bytes[$code] += $size }`
+		/" (?P<code>\d{3}) (?P<size>\d+) / {
+		  bytes[$code] += $size
+		}`
 	telegrafConf = `
 		[agent]
 		  flush_interval = "1s"

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -96,6 +97,11 @@ func runAgent(args []string) error {
 		}
 	}
 
+	// Nearly all of a large heap is pages, which hold no pointers, so collecting
+	// often costs little and nearly halves a reporter's memory.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(10)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // if Telegraf dies, the last counts are still saved

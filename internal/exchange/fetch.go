@@ -55,8 +55,8 @@ func (w *writer) plan(needed [len(window.Widths)]window.Range, wanted []want) []
 }
 
 // fetch asks for each page where its head came from, and then of the other
-// servers in turn. It reports whether time ran out.
-func (r *Reader) fetch(ctx context.Context, wanted []want) (more bool) {
+// servers in turn. It returns the wants that are not met.
+func (r *Reader) fetch(ctx context.Context, wanted []want) []want {
 	if len(wanted) > 4*len(r.writers) { // a cold start: make the short windows whole first
 		slices.SortFunc(wanted, func(a, b want) int { return cmp.Compare(b.ref().ID.Range().To, a.ref().ID.Range().To) })
 	}
@@ -77,7 +77,7 @@ func (r *Reader) fetch(ctx context.Context, wanted []want) (more bool) {
 		})
 		wanted = slices.DeleteFunc(wanted, want.met)
 	}
-	return len(wanted) > 0 && expired(ctx)
+	return wanted
 }
 
 func (r *Reader) fetchBatch(ctx context.Context, server Server, batch []want) (answered bool) {

@@ -55,8 +55,9 @@ type writer struct {
 	refs     []record.PageRef
 	pages    []*record.Page
 	versions []int64
-	origin   record.Origin // of the tally that has the pages
-	changed  bool          // since the tally was given them
+	lacking  []record.PageID // those that could not be had at the listed version
+	origin   record.Origin   // of the tally that has the pages
+	changed  bool            // since the tally was given them
 	unusable bool
 }
 
@@ -89,9 +90,13 @@ func (r *Reader) Refresh(ctx context.Context, now time.Time) (more bool, err err
 			delete(r.writers, id)
 			continue
 		}
-		wanted = w.plan(needed, wanted)
+		wanted, w.lacking = w.plan(needed, wanted), w.lacking[:0]
 	}
-	more = r.fetch(ctx, r.fillOwn(wanted))
+	wanted = r.fetch(ctx, r.fillOwn(wanted))
+	for _, x := range wanted {
+		x.writer.lacking = append(x.writer.lacking, x.ref().ID)
+	}
+	more = len(wanted) > 0 && expired(ctx)
 	for id, w := range r.writers {
 		if w.changed || w.origin != w.head.Origin {
 			r.setPages(id, w, w.head.Origin)
@@ -246,6 +251,6 @@ func (r *Reader) fillOwn(wanted []want) []want {
 			x.fill(s.Pages[i])
 			x.writer.changed = true
 		}
-		return true
+		return found
 	})
 }

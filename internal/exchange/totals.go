@@ -86,12 +86,7 @@ func (r *Reader) missing(w *writer, length window.Length) bool {
 	if w.head.Version == 0 || w.unusable || w.ahead || !w.head.Covers(span, length.Width()) {
 		return true
 	}
-	for i, ref := range w.refs {
-		if w.versions[i] < ref.Version && ref.ID.Width == length.Width() && ref.ID.Range().Overlaps(span) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(w.lacking, func(id record.PageID) bool { return id.Width == length.Width() && id.Range().Overlaps(span) })
 }
 
 // kind is the writer's origin, which the roster knows even if the head is lost.

@@ -4,15 +4,12 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/record"
 	"github.com/trailcount/trailcount/internal/series"
 	"github.com/trailcount/trailcount/internal/version"
@@ -22,8 +19,9 @@ import (
 const (
 	// stepBackSeconds is how far the clock may step back and simply be waited for.
 	stepBackSeconds = 2
-	// maxPending bounds the memory that a backlog takes before it is encoded.
-	maxPending = 1 << 15
+	// A backlog is encoded in steps, to bound its memory. Each step copies whole
+	// pages, so the steps grow with the number of series.
+	minPending, pendingPerSeries = 1 << 15, 16
 )
 
 // Snapshot is a ledger at one moment. It never changes, and a page that has not
@@ -42,26 +40,11 @@ type Ledger struct {
 	Folded int64
 
 	windows  window.Set
-	lastSeen *series.Table[*int64] // the latest second with a count
-	pending  map[cell]int64
+	lastSeen *series.Table[*int64]   // the latest second with a count
+	pending  int                     // additions since the pages were encoded
 	spans    map[record.PageID]*span // by first part
 	order    []*span
 }
-
-type cell struct {
-	record.Column
-	second int64
-}
-
-// span is the parts of one page. Only spans in use have drafts and an index.
-type span struct {
-	id     record.PageID
-	parts  []*record.Page
-	drafts []*record.Draft
-	index  map[record.Column]place
-}
-
-type place struct{ part, column int }
 
 // NewHead returns the head of a new writer that begins to count now. An empty
 // host means this machine.
@@ -80,10 +63,7 @@ func NewHead(origin record.Origin, host string, now time.Time) (record.Head, err
 
 // New returns an empty ledger.
 func New(head record.Head, windows window.Set, maxSeries int) *Ledger {
-	return &Ledger{
-		Head: head, windows: windows, lastSeen: series.NewTable[*int64](maxSeries),
-		pending: map[cell]int64{}, spans: map[record.PageID]*span{},
-	}
+	return &Ledger{Head: head, windows: windows, lastSeen: series.NewTable[*int64](maxSeries), spans: map[record.PageID]*span{}}
 }
 
 // Resume makes a new ledger go on from a snapshot, as the same writer.
@@ -111,11 +91,16 @@ func (l *Ledger) Add(key series.Key, class series.Class, second, n int64) {
 	if n <= 0 {
 		return
 	}
-	c := cell{record.Column{Series: l.see(key, second), Class: class}, second}
-	if c.Series != key {
+	column := record.Column{Series: l.see(key, second), Class: class}
+	if column.Series != key {
 		l.Folded++
 	}
-	if l.pending[c] = counter.Plus(l.pending[c], n); len(l.pending) >= maxPending {
+	for _, width := range window.Widths {
+		if id := record.FirstPage(width, second); l.windows.Retention(width) > 0 {
+			l.span(id).add(column, record.Cell{Row: int((second - id.Start) / width), N: n})
+		}
+	}
+	if l.pending++; l.pending >= max(minPending, pendingPerSeries*l.Series()) {
 		l.absorb()
 	}
 }
@@ -141,7 +126,7 @@ func (l *Ledger) Seal(now time.Time) *Snapshot {
 	s.Head.Pages = make([]record.PageRef, 0, len(l.order))
 	for _, sp := range l.order {
 		if sp.id.Range().To < now.Unix() {
-			sp.drafts, sp.index = nil, nil
+			sp.rest()
 		}
 		for _, page := range sp.parts {
 			s.Pages = append(s.Pages, page)
@@ -153,28 +138,10 @@ func (l *Ledger) Seal(now time.Time) *Snapshot {
 
 // absorb moves the pending counts into their pages, at a new version.
 func (l *Ledger) absorb() {
-	h := &l.Head
-	h.Version++
-	// In a fixed order, so that a writer's pages mostly have the same columns.
-	cells := slices.SortedFunc(maps.Keys(l.pending), func(a, b cell) int {
-		return cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.Class, b.Class))
-	})
-	for i, width := range window.Widths {
-		var sp *span
-		for _, c := range cells {
-			if id := record.FirstPage(width, c.second); id.Range().To > h.KeptFrom[i] {
-				if sp == nil || sp.id != id {
-					sp = l.span(id)
-				}
-				sp.add(h.Writer, c, l.pending[c])
-			}
-		}
-	}
-	clear(l.pending)
+	l.Head.Version++
+	l.pending = 0
 	for _, sp := range l.order {
-		for i, draft := range sp.drafts {
-			sp.parts[i] = draft.Seal(h.Version)
-		}
+		sp.seal(l.Head.Writer, l.Head.Version)
 	}
 }
 
@@ -185,7 +152,6 @@ func (l *Ledger) retain(now time.Time) {
 	steppedBack := h.BeatMilli/1000 > second+stepBackSeconds
 	if steppedBack {
 		h.Began, h.Through, h.LostBefore = min(h.Began, second), min(h.Through, second), second+1
-		maps.DeleteFunc(l.pending, func(c cell, _ int64) bool { return c.second > second })
 	}
 	for i, width := range window.Widths {
 		if steppedBack {
@@ -213,34 +179,13 @@ func (l *Ledger) retain(now time.Time) {
 }
 
 func (l *Ledger) span(id record.PageID) *span {
+	if n := len(l.order); n > 0 && l.order[n-1].id == id {
+		return l.order[n-1]
+	}
 	if l.spans[id] == nil {
 		l.spans[id] = &span{id: id}
 		i, _ := slices.BinarySearchFunc(l.order, id, func(sp *span, id record.PageID) int { return sp.id.Compare(id) })
 		l.order = slices.Insert(l.order, i, l.spans[id])
 	}
 	return l.spans[id]
-}
-
-func (sp *span) add(writer record.WriterID, c cell, n int64) {
-	if sp.index == nil {
-		sp.index = map[record.Column]place{}
-		for part, page := range sp.parts {
-			columns, _ := page.Columns() // we wrote them
-			sp.drafts = append(sp.drafts, page.Edit(columns))
-			for i, column := range columns {
-				sp.index[column] = place{part, i}
-			}
-		}
-	}
-	at, ok := sp.index[c.Column]
-	if !ok {
-		if at.part = len(sp.drafts) - 1; at.part < 0 || !sp.drafts[at.part].HasRoom(c.Column) {
-			at.part++
-			id := record.PageID{Width: sp.id.Width, Start: sp.id.Start, Part: int64(at.part)}
-			sp.drafts, sp.parts = append(sp.drafts, record.NewDraft(writer, id)), append(sp.parts, nil)
-		}
-		at.column = sp.drafts[at.part].AddColumn(c.Column)
-		sp.index[c.Column] = at
-	}
-	sp.drafts[at.part].Add(record.Cell{Row: int((c.second - sp.id.Start) / sp.id.Width), Column: at.column, N: n})
 }

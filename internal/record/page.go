@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/series"
@@ -187,7 +186,8 @@ type Draft struct {
 	table   encoder
 	columns int
 	first   map[series.Key]int // each series' first column, from 1
-	cells   []Cell
+	added   [Rows][]Cell
+	changed bool
 }
 
 // NewDraft starts an empty page.
@@ -223,26 +223,25 @@ func (d *Draft) AddColumn(c Column) int {
 }
 
 // Add adds to a cell.
-func (d *Draft) Add(c Cell) { d.cells = append(d.cells, c) }
+func (d *Draft) Add(c Cell) { d.added[c.Row], d.changed = append(d.added[c.Row], c), true }
 
 // Seal returns the page with all that was added, at the given version if that
 // changed it. The draft can be added to again.
 func (d *Draft) Seal(version int64) *Page {
-	if len(d.cells) == 0 {
+	if !d.changed {
 		return d.page
 	}
-	slices.SortFunc(d.cells, func(a, b Cell) int { return a.Row - b.Row })
 	var rows [Rows]Row
-	size, counts, cells := len(d.table), make([]int64, d.columns), d.cells
+	size, counts := len(d.table), make([]int64, d.columns)
 	for i := range rows {
 		rows[i] = d.page.Row(i)
-		if len(cells) > 0 && cells[0].Row == i {
+		if len(d.added[i]) > 0 {
 			clear(counts)
 			rows[i].AddTo(counts)
-			for ; len(cells) > 0 && cells[0].Row == i; cells = cells[1:] {
-				counts[cells[0].Column] = counter.Plus(counts[cells[0].Column], cells[0].N)
+			for _, c := range d.added[i] {
+				counts[c.Column] = counter.Plus(counts[c.Column], c.N)
 			}
-			rows[i] = appendRow(nil, counts)
+			rows[i], d.added[i] = appendRow(make(Row, 0, len(rows[i])+4*len(d.added[i])), counts), nil
 		}
 		size += len(rows[i]) + 2
 	}
@@ -265,6 +264,6 @@ func (d *Draft) Seal(version int64) *Page {
 	if err != nil {
 		panic("record: cannot read back a page: " + err.Error())
 	}
-	d.page, d.cells = page, d.cells[:0]
+	d.page, d.changed = page, false
 	return page
 }
