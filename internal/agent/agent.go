@@ -51,6 +51,14 @@ type Agent struct {
 
 // Start starts an agent, which passes its warnings to show. It waits for nothing.
 func Start(cfg *Config, show func(warning string)) (*Agent, error) {
+	a, err := newAgent(cfg, show)
+	if err == nil {
+		a.loop = beat.Start(a.tick)
+	}
+	return a, err
+}
+
+func newAgent(cfg *Config, show func(warning string)) (*Agent, error) {
 	origin := record.None
 	if len(cfg.Logs) > 0 {
 		origin = record.Log
@@ -69,7 +77,6 @@ func Start(cfg *Config, show func(warning string)) (*Agent, error) {
 	a.publisher = exchange.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
 	a.logs, a.keys = newLogs(a, head), newKeys(a)
 	a.reporter.init(a)
-	a.loop = beat.Start(a.tick)
 	return a, nil
 }
 
@@ -80,9 +87,7 @@ func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 	if a.mustWait() {
 		return false
 	}
-	contents := a.openState()
-	a.logs.resume(ctx, contents, now)
-	a.keys.resume(contents.Parts[state.Keys])
+	a.resume(ctx, now)
 	more = a.logs.step(time.Now(), false)
 	a.keys.start()
 	a.started.Store(true)
@@ -100,6 +105,12 @@ func (a *Agent) mustWait() bool {
 		a.overtaken = err == nil
 	}
 	return true
+}
+
+func (a *Agent) resume(ctx context.Context, now time.Time) {
+	contents := a.openState()
+	a.logs.resume(ctx, contents, now)
+	a.keys.resume(contents.Parts[state.Keys])
 }
 
 func (a *Agent) openState() (contents state.Contents) {
