@@ -82,9 +82,16 @@ func TestReplaySkipsYearsOfZeros(t *testing.T) {
 	requests := []loggen.Request{lines.At(now), lines.At(now.AddDate(-50, 0, 0)), lines.At(now.AddDate(100, 0, 0))}
 	got := run(t, requests[0].Combined()+requests[1].Combined()+requests[2].Combined(), "replay", "-")
 	require.Len(t, requireOracle(t, got, requests), 4*(61+61+1))
+}
 
-	got = run(t, "not a log\n", "replay", "-")
-	require.Equal(t, outcome{stderr: got.stderr, code: 1}, got)
+func TestReplaySaysWhyNothingWasRead(t *testing.T) {
+	t.Parallel()
+	line := loggen.New(1).At(time.Unix(1741608000, 0)).Combined()
+	for text, want := range map[string]string{"not a log\n": "--log-format", "\n": "has none", strings.ReplaceAll(line+line, "\n", "\r"): "CR alone"} {
+		got := run(t, text, "replay", "-")
+		require.Equal(t, outcome{stderr: got.stderr, code: 1}, got)
+		require.Contains(t, got.stderr, want)
+	}
 }
 
 func TestAMillionHostsFold(t *testing.T) {

@@ -55,7 +55,10 @@ func runReplay(args []string) error {
 			return err
 		}
 	}
-	if lines.Flush(); lines.Accepted == 0 {
+	switch lines.Flush(); {
+	case lines.Accepted+lines.Rejected == 0:
+		return errors.New("no line could be read: the input has none")
+	case lines.Accepted == 0:
 		return fmt.Errorf("no line could be read (%d rejected): does --log-format fit the log?", lines.Rejected)
 	}
 	points, gaps, err := r.Print(os.Stdout)

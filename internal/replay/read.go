@@ -4,12 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 
 	"github.com/trailcount/trailcount/internal/logcount"
 	"github.com/trailcount/trailcount/internal/logformat"
 	"github.com/trailcount/trailcount/internal/record"
 )
+
+var errOnlyCR = errors.New(`its lines end in CR alone: convert them with tr '\r' '\n'`)
 
 // Read counts every line of a log, which may be gzipped, at its own stamp.
 func Read(in io.Reader, file *logcount.File) error {
@@ -40,6 +43,8 @@ func Read(in io.Reader, file *logcount.File) error {
 			file.Reject(data, logformat.ErrTooLong)
 			skipping = true
 			return used + len(data), nil, nil
+		case atEOF && end == 0 && bytes.ContainsRune(bytes.TrimSpace(data), '\r'):
+			return 0, nil, errOnlyCR
 		case atEOF:
 			end = len(data)
 		}
