@@ -44,8 +44,10 @@ sim:
 	go test -timeout 0 -run TestSimulation ./internal/exchange -seeds 1000
 
 fuzz:
-	go test -run '^$$' -fuzz . -fuzztime 1m ./internal/logformat
-	go test -run '^$$' -fuzz . -fuzztime 1m ./internal/record
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 1m ./internal/logformat
+	go test -run '^$$' -fuzz FuzzClock -fuzztime 1m ./internal/logformat
+	go test -run '^$$' -fuzz FuzzDecode -fuzztime 1m ./internal/record
+	go test -run '^$$' -fuzz FuzzAnyValue -fuzztime 1m ./internal/series
 
 bench: .tools/telegraf
 	scripts/install memcached mawk mtail goaccess

@@ -18,8 +18,6 @@ type dialect struct {
 type meaning struct {
 	role role
 	rank int
-	// request is set on the request line, whose first word is the method.
-	request bool
 }
 
 var variables = map[string]meaning{
@@ -27,13 +25,13 @@ var variables = map[string]meaning{
 	"$body_bytes_sent": {role: sizeRole, rank: 1}, "$bytes_sent": {role: sizeRole, rank: 2},
 	"$status":      {role: statusRole, rank: 1},
 	"$server_name": {role: hostRole, rank: 1}, "$http_host": {role: hostRole, rank: 2}, "$host": {role: hostRole, rank: 3},
-	"$request": {role: methodRole, rank: 1, request: true}, "$request_method": {role: methodRole, rank: 2},
+	"$request": {role: methodRole, rank: 1}, "$request_method": {role: methodRole, rank: 2},
 
 	"%t": {role: timeRole, rank: 1},
 	"%b": {role: sizeRole, rank: 1}, "%B": {role: sizeRole, rank: 1}, "%O": {role: sizeRole, rank: 2},
 	"%s": {role: statusRole, rank: 1}, "%>s": {role: statusRole, rank: 2},
 	"%{host}i": {role: hostRole, rank: 1}, "%V": {role: hostRole, rank: 2}, "%v": {role: hostRole, rank: 3},
-	"%r": {role: methodRole, rank: 1, request: true}, "%m": {role: methodRole, rank: 2},
+	"%r": {role: methodRole, rank: 1}, "%m": {role: methodRole, rank: 2},
 }
 
 var nginx = dialect{
@@ -62,10 +60,10 @@ var apache = dialect{
 var (
 	knownTime = regexp.MustCompile(`^(begin:|end:)?([mu]?sec|%s|(%d/%b/%Y|%Y-%m-%d|%F)[:T ](%T|%H:%M:%S)( ?%z|Z)?)$`)
 	// directive is what may stand before the quoted strings in a server's config.
-	directive = regexp.MustCompile(`^(?i:log_format\s+\S+\s+|LogFormat\s+)?(?:escape=\w+\s+)?`)
+	directive = regexp.MustCompile(`^(?i:(?:log_format|CustomLog)\s+\S+\s+|LogFormat\s+)?(?:escape=\w+\s+)?`)
 	quoted    = regexp.MustCompile(`^\s*(?:#.*\n\s*)*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")`)
-	// ending is what may follow them: nginx's semicolon or Apache's nickname.
-	ending    = regexp.MustCompile(`^\s*(;\s*(#.*)?|[\w-]+)?$`)
+	// ending is what may follow them: nginx's semicolon, or Apache's nickname or condition.
+	ending    = regexp.MustCompile(`^\s*(;\s*(#.*)?|[\w-]+|env=\S+)?$`)
 	unescaper = strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`, `\t`, "\t")
 )
 

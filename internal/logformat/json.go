@@ -70,8 +70,9 @@ func (f *field) child(name string) *field {
 	for len(f.inside) <= len(name) {
 		f.inside = append(f.inside, nil)
 	}
-	f.inside[len(name)] = append(f.inside[len(name)], &field{name: name})
-	return f.child(name)
+	c := &field{name: name}
+	f.inside[len(name)] = append(f.inside[len(name)], c)
+	return c
 }
 
 func (f *field) find(name []byte) *field {

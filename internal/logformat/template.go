@@ -70,7 +70,8 @@ func newTemplate(spec string, need Need) (func(*clock, []byte, *Entry) error, er
 }
 
 // isText reports whether only the literal after the variable shows where it ends.
-func (s *step) isText() bool { return s.role == ignored || s.request }
+// A host and a method are text, so that asking for their tags changes no total.
+func (s *step) isText() bool { return s.role == ignored || s.role == hostRole || s.role == methodRole }
 
 func (t *template) parse(c *clock, line []byte, e *Entry) error {
 	retries := maxRetries
@@ -105,8 +106,11 @@ func match(steps []step, line []byte, c *clock, e *Entry, retries *int) bool {
 // matchText tries each place where the first step's literal occurs.
 func matchText(steps []step, line []byte, c *clock, e *Entry, retries *int) bool {
 	s := &steps[0]
-	if s.request {
-		e.Method = line[:span(line, func(b byte) bool { return b > ' ' && b != '"' })]
+	switch s.role {
+	case hostRole:
+		e.Host = s.word(line)
+	case methodRole:
+		e.Method = s.word(line)
 	}
 	if len(steps) == 1 {
 		return true
@@ -144,17 +148,6 @@ func (s *step) read(line []byte, c *clock, e *Entry) (n int) {
 		e.Size, n = number(line)
 	case statusRole:
 		e.Status, n = status(line)
-	default:
-		// "$host:$server_port" and "$host$request_uri" are both common.
-		n = span(line, func(b byte) bool {
-			return b > ' ' && b != '"' && b != '/' && (len(s.literal) == 0 || b != s.literal[0])
-		})
-		if s.role == hostRole {
-			e.Host = line[:n]
-		} else {
-			e.Method = line[:n]
-		}
-		return n
 	}
 	if n == 0 {
 		return -1
@@ -162,9 +155,15 @@ func (s *step) read(line []byte, c *clock, e *Entry) (n int) {
 	return n
 }
 
-func span(text []byte, in func(byte) bool) (n int) {
-	for n < len(text) && in(text[n]) {
-		n++
+// word returns the host or the method that a line starts with. "$host:$server_port"
+// and "$host$request_uri" are both common, and an IPv6 address has colons of its own.
+func (s *step) word(line []byte) []byte {
+	bracketed := false
+	for i, b := range line {
+		if b <= ' ' || b == '"' || b == '/' || !bracketed && len(s.literal) > 0 && b == s.literal[0] {
+			return line[:i]
+		}
+		bracketed = b == '[' || bracketed && b != ']'
 	}
-	return n
+	return line
 }
