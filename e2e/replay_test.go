@@ -92,6 +92,7 @@ func TestReplaySaysWhyNothingWasRead(t *testing.T) {
 		require.Equal(t, outcome{stderr: got.stderr, code: 1}, got)
 		require.Contains(t, got.stderr, want)
 	}
+	require.Contains(t, run(t, "", "replay", "access.log.xz").stderr, "only gzip")
 }
 
 func TestAMillionHostsFold(t *testing.T) {

@@ -42,7 +42,7 @@ func newOptions(usage string) *options {
 	o.Func("windows", "the `LIST` of trailing windows, up to 24h (default 1m,1h)", func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
 			var w config.Duration
-			if err := w.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
+			if err := setDuration(&w)(text); err != nil {
 				return err
 			}
 			o.block.Windows = append(o.block.Windows, w)
@@ -58,13 +58,18 @@ func (o *options) addAgentFlags() {
 	o.Func("servers", "the memcached servers, a `LIST` of host:port or socket paths; with none, count alone", appendList(&b.Servers))
 	o.Func("key", "count the key PREFIX_`NAME`, which applications increment; * matches any text; repeats", appendTo(&o.keys))
 	o.Func("log", "count the access logs that match a `PATTERN`; repeats", appendTo(&o.log.Files))
-	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", func(text string) error { return b.Delay.UnmarshalText([]byte(text)) })
+	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", setDuration(&b.Delay))
 	o.StringVar(&b.Report, "report", b.Report, "`WHEN` to emit the fleet's points: auto, always or never")
 	o.IntVar(&b.ExpectedHosts, "expected-hosts", 0, "report any fewer than `N` hosts as missing")
 	o.StringVar(&b.Hostname, "hostname", "", "this host's `NAME` (default the machine's)")
 	o.StringVar(&b.StateFile, "state-file", "", "the `FILE` that counts and log positions are kept in")
 	o.VisitAll(func(f *flag.Flag) { o.blockFlags = append(o.blockFlags, f.Name) })
 	o.StringVar(&o.configFile, "config", "", "take the options from a `FILE` instead; see sample-config")
+}
+
+// setDuration reads a duration as Telegraf's configuration does.
+func setDuration(d *config.Duration) func(string) error {
+	return func(text string) error { return d.UnmarshalText([]byte(strings.TrimSpace(text))) }
 }
 
 func appendTo(list *[]string) func(string) error {

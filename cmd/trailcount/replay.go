@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/influxdata/telegraf/config"
 
+	"github.com/trailcount/trailcount/internal/follow"
 	"github.com/trailcount/trailcount/internal/logcount"
 	"github.com/trailcount/trailcount/internal/replay"
 	"github.com/trailcount/trailcount/internal/warn"
@@ -24,7 +27,8 @@ no server. Files may be gzipped and in any order, and - is stdin:
 
 func runReplay(args []string) error {
 	o := newOptions(replayUsage)
-	every := o.Duration("every", time.Minute, "print the totals at each multiple of a `DURATION`")
+	every := config.Duration(time.Minute)
+	o.Func("every", "print the totals at each multiple of a `DURATION` (default 1m)", setDuration(&every))
 	o.takesFiles = true
 	if err := o.parse(args); err != nil {
 		return err
@@ -39,7 +43,7 @@ func runReplay(args []string) error {
 	if err := o.block.Init(); err != nil {
 		return err
 	}
-	r, err := replay.New(o.block.Prefix, o.block.Settings().Windows.Lengths, *every, o.block.MaxSeries)
+	r, err := replay.New(o.block.Prefix, o.block.Settings().Windows.Lengths, time.Duration(every), o.block.MaxSeries)
 	if err != nil {
 		return err
 	}
@@ -84,6 +88,9 @@ type progress struct {
 }
 
 func (p *progress) read(name string, lines *logcount.File) (err error) {
+	if follow.Compressed(name) && !strings.HasSuffix(name, ".gz") {
+		return fmt.Errorf("%s: only gzip is unpacked: pipe the file through its own tool into -", name)
+	}
 	file := os.Stdin
 	if name != "-" {
 		if file, err = os.Open(name); err != nil {

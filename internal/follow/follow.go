@@ -52,13 +52,6 @@ func ValidatePattern(pattern string) error {
 	return nil
 }
 
-// Saved is what a follower needs to go on after a restart.
-type Saved struct {
-	// Patterns has, for each, the second before which its lines were not ours to count.
-	Patterns map[string]int64 `json:"patterns"`
-	Files    []Position       `json:"files"`
-}
-
 // Status is the outcome of a Poll.
 type Status struct {
 	// Through is the second before which every line has been counted.
@@ -98,41 +91,6 @@ func New(owner string, sources []Source, log *warn.Log) *Follower {
 		}
 	}
 	return f
-}
-
-// Resume sets where the first Poll begins. A pattern that saved does not have is
-// read from its files' ends, or else back over the window.
-func (f *Follower) Resume(saved Saved, readBack bool, now time.Time) {
-	byText := map[string]*pattern{}
-	for _, p := range slices.Backward(f.patterns) {
-		since, known := saved.Patterns[p.text]
-		if p.since, p.readBack, p.atEnd = since, !known && readBack, !known && !readBack; p.atEnd {
-			p.since = now.Unix()
-		}
-		byText[p.text] = p
-	}
-	for _, position := range saved.Files {
-		// Under a pattern that has been rewritten, a file still goes on from its place.
-		s := &stream{Position: position, pattern: byText[position.Pattern], active: now.Unix(), resumed: true}
-		if s.Done = s.Done || s.pattern == nil; !s.Done {
-			f.lookBeside(s)
-		}
-		f.streams = append(f.streams, s)
-	}
-}
-
-// Save returns the positions that go with all that has been counted.
-func (f *Follower) Save() Saved {
-	saved := Saved{Patterns: map[string]int64{}}
-	for _, p := range f.patterns {
-		saved.Patterns[p.text] = p.since
-	}
-	for _, s := range f.streams {
-		if s.Head != 0 || s.current {
-			saved.Files = append(saved.Files, s.Position)
-		}
-	}
-	return saved
 }
 
 // Poll counts the new lines. Lines from before the second oldest are of no use.
@@ -212,10 +170,7 @@ func (f *Follower) retire() {
 	for _, s := range f.streams {
 		switch {
 		case s.content == nil && !s.Done && f.searches[s.Path] == nil:
-			if s.Done = true; s.Head != 0 && (s.resumed && s.Current == s.Drained || s.behind) {
-				f.status.Lost = true
-				f.log.Warn(s.Name, fmt.Errorf("%s: the file that was being read is gone, and any lines added to it are not counted", s.Name))
-			}
+			f.giveUp(s)
 		case s.content != nil && !s.matched && s.finished(f.now):
 			s.finish(f.buffer, f.now)
 			f.status.Moved = true
@@ -233,6 +188,18 @@ func (f *Follower) retire() {
 		finished[s.Path]++
 		return s.Head == 0 || finished[s.Path] > maxFinished || max(s.active, s.Drained) < f.oldest-2*renamedLingerSeconds
 	})
+}
+
+// giveUp ends the search for content that has gone from its file.
+func (f *Follower) giveUp(s *stream) {
+	switch s.Done = true; {
+	case s.Head == 0:
+	case s.resumed && s.Current == s.Drained || s.behind:
+		f.status.Lost = true
+		f.log.Warn(s.Name, fmt.Errorf("%s: the file that was being read is gone, and any lines added to it are not counted", s.Name))
+	case !s.resumed:
+		f.log.Warn(s.Name, fmt.Errorf("%s: truncated with no plain or gzipped copy in its folder, so any lines of the second before are not counted", s.Name))
+	}
 }
 
 // Close closes the files and lets another follower have them.

@@ -195,7 +195,35 @@ func TestTruncationWithoutACopy(t *testing.T) {
 		r.poll()
 		r.shell(": > access.log; truncate -s 3M access.log") // as a writer without O_APPEND leaves it
 		r.write(5)
+		r.requireExact()
+		require.Contains(t, r.warnings[0], "no plain or gzipped copy")
 	})
+}
+
+func TestCopyInAnotherFolderCountsOnce(t *testing.T) {
+	r := newRig(t, "**/access*")
+	r.write(5)
+	r.start(Saved{}, true)
+	r.write(3)
+	r.shell("mkdir old; cp -p access.log old/access.log.1; : > access.log")
+	r.write(2)
+	r.requireExact()
+}
+
+func TestCuttingOutEarlierLinesRepeatsNone(t *testing.T) {
+	for _, edit := range []string{"sed -i 9d access.log", "tail -n 70 access.log > tmp; cat tmp > access.log"} {
+		eachPattern(t, func(r *rig) {
+			r.write(50)
+			r.poll()
+			r.now = r.now.Add(10 * time.Minute)
+			r.write(30)
+			r.poll()
+			r.write(2)
+			r.shell(edit)
+			r.reopen()
+			r.write(2)
+		})
+	}
 }
 
 func TestDeletedFileIsReadToItsEnd(t *testing.T) {
@@ -234,6 +262,37 @@ func TestRotationsWhileDown(t *testing.T) {
 			r.write(2)
 		})
 	})
+}
+
+func TestRotationsOfANameThatEndsInADigit(t *testing.T) {
+	r := newRig(t, "log2")
+	r.write(1)
+	r.shell("mv access.log log2")
+	r.start(Saved{}, true)
+	r.restart(func() {
+		for _, name := range []string{"log2.2", "log2.1"} {
+			r.write(2)
+			r.reopen()
+			r.shell("mv log2 " + name + "; mv access.log log2")
+		}
+	})
+	r.requireExact()
+}
+
+func TestNewPatternGoesOnFromTheOneItReplaces(t *testing.T) {
+	for _, first := range []string{"acess.log", "access.log"} {
+		r := newRig(t, first)
+		r.write(3)
+		r.start(Saved{}, true)
+		r.restart(func() {
+			r.write(4)
+			r.shell("mv access.log access.log.1")
+			r.reopen()
+			r.write(5)
+			r.pattern = r.path("*.log")
+		})
+		r.requireExact()
+	}
 }
 
 func TestLossWhileDownIsOwnedUpTo(t *testing.T) {

@@ -27,6 +27,9 @@ var (
 	}
 )
 
+// Compressed goes by a file's name.
+func Compressed(name string) bool { return compressedName.MatchString(name) }
+
 // unrotated returns the path that a file had before it was rotated, going by its name.
 func unrotated(path string) string {
 	dir, name := filepath.Split(path)
@@ -42,6 +45,12 @@ func unrotated(path string) string {
 func derived(file, log string) bool {
 	rest, ok := strings.CutPrefix(file, log)
 	return file != log && (ok && strings.ContainsAny(rest[:1], "._-") || unrotated(file) == log)
+}
+
+// rotatedFrom is stricter than derived, and knows a log whose name ends in a digit.
+func rotatedFrom(file, log string) bool {
+	suffix, ok := strings.CutPrefix(file, log)
+	return unrotated(file) == log || ok && unrotated("log"+suffix) == "log"
 }
 
 // search is a log whose folder is to be looked through.
@@ -87,7 +96,7 @@ func (f *Follower) search() {
 				continue
 			}
 			owner := cmp.Or(sought[idOf(name, info).inode], f.owner(name))
-			if owner == nil || compressedName.MatchString(name) && !strings.HasSuffix(name, ".gz") {
+			if owner == nil || Compressed(name) && !strings.HasSuffix(name, ".gz") {
 				continue
 			}
 			like := owner.like
@@ -148,9 +157,9 @@ func (f *Follower) identify() {
 	}
 	// Originals come before what may be their copies.
 	slices.SortStableFunc(fresh, func(a, b *stream) int { return cmp.Compare(a.remoteness(), b.remoteness()) })
-	floors, byHead := f.floors(), map[uint64][]*stream{}
+	floors, byHead, byPath := f.floors(), map[uint64][]*stream{}, map[string][]*stream{}
 	for _, s := range f.streams {
-		byHead[s.Head] = append(byHead[s.Head], s)
+		byHead[s.Head], byPath[s.Path] = append(byHead[s.Head], s), append(byPath[s.Path], s)
 	}
 	for _, s := range fresh {
 		if s.Current = floors[s.Path]; !s.current {
@@ -160,7 +169,9 @@ func (f *Follower) identify() {
 		if head == 0 || f.recognise(s, byHead[head]) {
 			continue
 		}
-		f.begin(s, head, floors[s.Path])
+		if !f.recogniseEdited(s, head, byPath[s.Path]) {
+			f.begin(s, head, floors[s.Path])
+		}
 		byHead[head], f.status.Moved = append(byHead[head], s), true
 	}
 }
@@ -168,7 +179,7 @@ func (f *Follower) identify() {
 // recognise reports whether a file has the content of one of some others.
 func (f *Follower) recognise(s *stream, others []*stream) (known bool) {
 	for _, o := range others {
-		copied, moved := derived(s.name, o.Path), s.Inode == o.Inode || s.name == o.Path
+		copied, moved := derived(filepath.Base(s.name), filepath.Base(o.Path)), s.Inode == o.Inode || s.name == o.Path
 		if o.Head == 0 || !copied && (!moved || o.content != nil && !o.deleted()) {
 			continue
 		}
@@ -189,11 +200,30 @@ func (f *Follower) recognise(s *stream, others []*stream) (known bool) {
 	return known
 }
 
+// recogniseEdited reports whether a file is a log that has had earlier lines cut
+// out, as by sed -i or tail: it begins long ago, and has the last lines read.
+func (f *Follower) recogniseEdited(s *stream, head uint64, others []*stream) bool {
+	for _, o := range others {
+		if !s.current || o.Head == 0 || o.Done || o.content != nil && !o.deleted() {
+			continue
+		}
+		if first := s.stamp(0, f.buffer); first == 0 || first >= o.Drained-disorderSeconds {
+			continue
+		}
+		if offset := s.locate(&o.Position, f.buffer); offset > 0 {
+			s.succeed(o)
+			s.Head, s.Offset = head, offset
+			return true
+		}
+	}
+	return false
+}
+
 // begin decides where new content is read from.
 func (f *Follower) begin(s *stream, head uint64, floor int64) {
 	since := cmp.Or(floor, max(f.oldest, s.pattern.since))
 	if s.name != s.Path { // rotated, so it is new only if it was written while we were not looking
-		if !s.matched && unrotated(s.name) != s.Path {
+		if !s.matched && !rotatedFrom(s.name, s.Path) {
 			return
 		}
 		stale := s.info.ModTime().Unix() < since-clockSlackSeconds

@@ -49,7 +49,7 @@ func Expand(pattern string) ([]string, error) {
 	if err != nil {
 		names, _ = doublestar.FilepathGlob(pattern, doublestar.WithFilesOnly())
 	}
-	if names = slices.DeleteFunc(names, compressedName.MatchString); len(names) == 0 && err == nil {
+	if names = slices.DeleteFunc(names, Compressed); len(names) == 0 && err == nil {
 		err = errNoMatch
 		if info, statErr := os.Stat(pattern); statErr == nil && info.IsDir() {
 			err = errors.New("it is a folder: add a pattern such as /*access.log")

@@ -180,6 +180,18 @@ func (c *content) compare(p *Position, buffer []byte) verdict {
 	return same
 }
 
+// locate returns where, in the file's last MiB, the bytes that came before a position end, or 0.
+func (c *content) locate(p *Position, buffer []byte) int64 {
+	from := max(0, c.info.Size()-int64(len(buffer)))
+	n, _ := c.ReadAt(buffer, from)
+	for end := tailBytes; end <= n; end++ {
+		if buffer[end-1] == '\n' && hash(buffer[end-tailBytes:end]) == p.Tail {
+			return from + int64(end)
+		}
+	}
+	return 0
+}
+
 // seek moves to the start of the line that an offset is in.
 func (s *stream) seek(offset int64, buffer []byte) {
 	from := max(0, offset-chunkBytes)
