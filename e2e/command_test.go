@@ -26,6 +26,7 @@ func TestBadConfigurationNamesTheOption(t *testing.T) {
 		block + "prefix = \"my web\"":             "prefix:",
 		block + "windows = [\"25h\"]":             "windows:",
 		block + "report = \"yes\"":                "report:",
+		block + "hostname = \"${NOT_SET}\"":       "hostname:",
 		block + "connections = 0":                 "connections:",
 		block + "servers = [\"a:b\"]":             "servers:",
 		block + bucket:                            "servers:",

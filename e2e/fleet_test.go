@@ -202,6 +202,17 @@ func TestUnreadableLogIsNotZero(t *testing.T) {
 	s.awaitExact(a)
 }
 
+func TestLinesThatAWrongFormatRejectedStayMissing(t *testing.T) {
+	s := newSite(t)
+	s.past("a")
+	wrong := s.agent("a", "", "--log-format", "json")
+	s.during(1, []string{"a"}, []*testbed.Agent{wrong}, nil)
+	wrong.Stop()
+	s.during(4, []string{"a"}, []*testbed.Agent{s.agent("a", "")}, func(points testbed.Points) {
+		require.EqualValues(t, 1, hour(points)[0].Int("missing"))
+	})
+}
+
 func TestHundredWritersJoinAtOnce(t *testing.T) {
 	t.Parallel()
 	server := testbed.NewMemcached(t).Addr

@@ -15,9 +15,12 @@ import (
 	"github.com/trailcount/trailcount/internal/state"
 )
 
-// wrongFormatLines is how many rejected lines, with none accepted, mean that a
-// log cannot be read.
-const wrongFormatLines = 20
+// notes is what the state file keeps of the logs, beside their pages.
+type notes struct {
+	follow.Saved
+	// Misread is set if the positions are past lines that the format did not fit.
+	Misread bool `json:"misread,omitempty"`
+}
 
 // logs is the agent as a writer. With no logs it publishes only a head.
 type logs struct {
@@ -68,13 +71,15 @@ func (l *logs) resume(ctx context.Context, contents state.Contents, now time.Tim
 	}
 	head, start := &l.ledger.Head, l.cfg.Windows.Start(now)
 	head.Began, head.Through = now.Unix(), now.Unix()
-	var saved follow.Saved
+	var saved notes
 	part, resumed := contents.Parts[state.Logs]
 	if resumed {
 		l.ledger.Resume(part.Snapshot)
 		if err := json.Unmarshal(part.Notes, &saved); err != nil || l.overtaken {
 			l.log.Warn("positions", fmt.Errorf("state file %s: its positions are out of date: reading from the logs' ends", l.cfg.StateFile))
-			saved, head.LostBefore = follow.Saved{}, now.Unix()
+			saved, head.LostBefore = notes{}, now.Unix()
+		} else if saved.Misread {
+			head.LostBefore = now.Unix()
 		}
 	}
 	// A cloned machine has the logs of the one that it was cloned from.
@@ -85,7 +90,7 @@ func (l *logs) resume(ctx context.Context, contents state.Contents, now time.Tim
 	if readBack {
 		head.Through = start - 1
 	}
-	l.follower.Resume(saved, readBack, now)
+	l.follower.Resume(saved.Saved, readBack, now)
 }
 
 // step reads, commits and publishes. It reports whether there is more to read.
@@ -94,10 +99,11 @@ func (l *logs) step(now time.Time, last bool) (more bool) {
 	l.oldest = l.cfg.Windows.Start(now)
 	status := l.follower.Poll(now, l.oldest)
 	health := LogHealth{FilesOpen: status.Open, FilesUnreadable: status.Unreadable, UnreadBytes: status.UnreadBytes}
+	misread := false
 	for _, c := range l.counters {
 		health.LinesRead, health.LinesRejected = health.LinesRead+c.Accepted+c.Rejected, health.LinesRejected+c.Rejected
-		if c.Accepted == 0 && c.Rejected >= wrongFormatLines {
-			status.Through = 0
+		if c.Misreads(now.Unix()) {
+			status.Through, misread = 0, true
 		}
 	}
 	// A writer that has read nothing yet must not seem to cover the moments before it began.
@@ -113,8 +119,8 @@ func (l *logs) step(now time.Time, last bool) (more bool) {
 	snapshot := l.ledger.Seal(now)
 	due := status.Moved || status.Lost || last || now.Unix()/idleCommitSeconds != l.committed/idleCommitSeconds
 	if due && l.state != nil && len(l.counters) > 0 {
-		notes, _ := json.Marshal(l.follower.Save()) // plain values cannot fail
-		l.commit(state.Logs, state.Part{Snapshot: snapshot, Notes: notes})
+		text, _ := json.Marshal(notes{l.follower.Save(), misread}) // plain values cannot fail
+		l.commit(state.Logs, state.Part{Snapshot: snapshot, Notes: text})
 		l.committed = now.Unix()
 	}
 	l.publisher.Offer(snapshot)

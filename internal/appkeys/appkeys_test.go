@@ -89,6 +89,17 @@ func TestIncreaseAfterAGapIsSpread(t *testing.T) {
 	require.Empty(t, sample(s, start+3*3600+1))
 }
 
+func TestBaselineOutlastsAServersName(t *testing.T) {
+	m := testbed.NewMemcached(t)
+	m.Set("SHOP_orders", "100")
+	before := NewSampler(newConfig(t, Total, "orders", m.Addr))
+	sample(before, start)
+	m.Incr("SHOP_orders", 50)
+	after := NewSampler(newConfig(t, Total, "orders", strings.Replace(m.Addr, "127.0.0.1", "localhost", 1)))
+	require.NoError(t, after.Resume(before.Save()))
+	oracle{start: 50}.require(t, sample(after, start+1))
+}
+
 func TestSecondReaderMatchesTheOracle(t *testing.T) {
 	servers, added := []*testbed.Memcached{testbed.NewMemcached(t), testbed.NewMemcached(t)}, oracle{}
 	add := func(second int64) {

@@ -188,10 +188,14 @@ func (s *Sampler) Resume(snapshot *ledger.Snapshot, text []byte) error {
 	for k, f := range s.followed {
 		f.began, names[string(k.series())] = n.Began[k.String()], true
 	}
+	// All books are kept for the first sample, since a server may now have another name.
+	for nonce, book := range n.Books {
+		maps.DeleteFunc(book, func(name string, _ baseline) bool { return !names[name] })
+		s.books.Books[nonce] = book
+	}
 	for _, server := range s.cfg.Servers {
 		if nonce := n.Nonces[server.Addr()]; n.Books[nonce] != nil {
-			maps.DeleteFunc(n.Books[nonce], func(name string, _ baseline) bool { return !names[name] })
-			s.books.Nonces[server.Addr()], s.books.Books[nonce] = nonce, n.Books[nonce]
+			s.books.Nonces[server.Addr()] = nonce
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ package logcount
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,9 @@ const (
 	// maxGroups limits the combinations of tag values that are remembered.
 	maxGroups   = 1 << 14
 	sampleBytes = 120
+	// So many rejected lines in a row mean a wrong format, if they are the first
+	// or go on for so long. A shorter burst may be a stack trace.
+	misreadLines, misreadSeconds = 20, 10
 )
 
 // Counters are what every line adds to.
@@ -55,6 +59,9 @@ type Counter struct {
 	groups map[string]*group // by the raw tag values
 	dirty  []*group
 	raw    []byte
+
+	// run is the lines rejected since one was accepted, as Misreads last saw them.
+	run struct{ accepted, rejected, lines, first, last int64 }
 }
 
 // Add takes a count.
@@ -70,6 +77,19 @@ type group struct {
 // NewCounter returns a counter that passes its sums to add.
 func (k Kind) NewCounter(add Add, log *warn.Log) *Counter {
 	return &Counter{kind: k, add: add, log: log, groups: map[string]*group{}}
+}
+
+// Misreads reports whether the format seems not to fit the logs. Call it each second.
+func (c *Counter) Misreads(now int64) bool {
+	r := &c.run
+	switch {
+	case c.Accepted > r.accepted:
+		r.lines, r.first = 0, 0
+	case c.Rejected > r.rejected:
+		r.lines, r.first, r.last = r.lines+c.Rejected-r.rejected, cmp.Or(r.first, now), now
+	}
+	r.accepted, r.rejected = c.Accepted, c.Rejected
+	return r.lines >= misreadLines && (c.Accepted == 0 || r.last-r.first >= misreadSeconds)
 }
 
 // Flush passes on all that has been counted.

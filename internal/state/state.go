@@ -136,8 +136,8 @@ func open(path string, options *bolt.Options) (*bolt.DB, error) {
 func guard(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w (%.100v)", ErrDamaged, cause)
+		if recover() != nil {
+			err = ErrDamaged
 		}
 	}()
 	return use()

@@ -37,6 +37,8 @@ func (t *Trailcount) check() (*agent.Config, error) {
 		return nil, fmt.Errorf("expected_hosts: %d is negative", c.ExpectedHosts)
 	case c.DiscoveryInterval < time.Second:
 		return nil, fmt.Errorf("discovery_interval: %v is less than 1s", c.DiscoveryInterval)
+	case strings.Contains(t.Hostname, "${"): // every host would have the same name
+		return nil, fmt.Errorf("hostname: %.80q names an environment variable that is not set", t.Hostname)
 	case len(t.Buckets) > 0 && len(t.Servers) == 0:
 		return nil, errors.New("servers: none given, so there is nowhere to read the keys from")
 	}
