@@ -44,12 +44,13 @@ type outcome struct {
 	code           int
 }
 
-// run runs the command to its end, with a state folder of its own.
+// run runs the command to its end, with a state folder of its own and the
+// variable that the manual's Kubernetes example needs.
 func run(t *testing.T, stdin string, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := exec.Command(binary, args...)
-	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+t.TempDir(), "GORACE=atexit_sleep_ms=0", "NODE_NAME=node-1")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	_ = cmd.Run() // the exit code says how it went
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
