@@ -9,8 +9,8 @@ INSTALL := GOBIN="$(CURDIR)/.tools" go install
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/trailcount ./cmd/trailcount
 
-sample.log: internal/loggen/loggen.go
-	go run ./internal/loggen/cmd > $@
+sample.log: internal/testbed/loggen/loggen.go
+	go run ./internal/testbed/loggen/cmd > $@
 
 # The tests mostly wait for real seconds to pass, so more run at once than there are cores.
 test: tools
@@ -33,7 +33,7 @@ tools: .tools/telegraf .tools/nfpm
 	$(INSTALL) $(NFPM)
 
 demo: build .tools/telegraf
-	go build -o .tools/loggen ./internal/loggen/cmd
+	go build -o .tools/loggen ./internal/testbed/loggen/cmd
 	-scripts/install memcached nginx curl
 	@exec scripts/demo
 
@@ -41,13 +41,13 @@ dist: .tools/nfpm
 	scripts/dist
 
 sim:
-	go test -timeout 0 -run TestSimulation ./internal/exchange -seeds 1000
+	go test -timeout 0 -run TestSimulation ./internal/store/fleetcache -seeds 1000
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzParse -fuzztime 1m ./internal/logformat
-	go test -run '^$$' -fuzz FuzzClock -fuzztime 1m ./internal/logformat
-	go test -run '^$$' -fuzz FuzzDecode -fuzztime 1m ./internal/record
-	go test -run '^$$' -fuzz FuzzAnyValue -fuzztime 1m ./internal/series
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 1m ./internal/source/logformat
+	go test -run '^$$' -fuzz FuzzClock -fuzztime 1m ./internal/source/logformat
+	go test -run '^$$' -fuzz FuzzDecode -fuzztime 1m ./internal/buckets/record
+	go test -run '^$$' -fuzz FuzzAnyValue -fuzztime 1m ./internal/buckets/series
 
 bench: .tools/telegraf
 	scripts/install memcached mawk mtail goaccess

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/loggen"
 	"github.com/trailcount/trailcount/internal/testbed"
+	"github.com/trailcount/trailcount/internal/testbed/loggen"
 )
 
 func TestAccuracy(t *testing.T) {

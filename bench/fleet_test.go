@@ -17,13 +17,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trailcount/trailcount/fleet"
-	"github.com/trailcount/trailcount/internal/exchange"
-	"github.com/trailcount/trailcount/internal/ledger"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/testbed"
-	"github.com/trailcount/trailcount/internal/warn"
-	"github.com/trailcount/trailcount/internal/window"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -74,8 +74,8 @@ type busyFleet struct {
 	t          *testing.T
 	server     *testbed.Memcached
 	keys       []series.Key
-	ledgers    []*ledger.Ledger
-	publishers []*exchange.Publisher
+	ledgers    []*history.History
+	publishers []*fleetcache.Publisher
 }
 
 func amount(second int64, series int) int64 { return 1000 + (second*31+int64(series)*17)%60_000 }
@@ -89,12 +89,12 @@ func newBusyFleet(t *testing.T, writers, seriesEach int, longest time.Duration) 
 	require.NoError(t, err)
 	windows, err := window.NewSet([]time.Duration{time.Minute, longest}, window.DefaultDelay)
 	require.NoError(t, err)
-	cache := exchange.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
+	cache := fleetcache.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
 	for i := range writers {
-		head, err := ledger.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-5*time.Minute))
+		head, err := history.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-5*time.Minute))
 		require.NoError(t, err)
 		head.Counters = []record.Counter{{Name: "bytes", Web: true}}
-		f.ledgers, f.publishers = append(f.ledgers, ledger.New(head, windows, 10_000)), append(f.publishers, exchange.Publish(cache, windows, time.Minute))
+		f.ledgers, f.publishers = append(f.ledgers, history.New(head, windows, 10_000)), append(f.publishers, fleetcache.Publish(cache, windows, time.Minute))
 	}
 	t.Cleanup(func() {
 		for _, p := range f.publishers {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/show"
+	"github.com/trailcount/trailcount/internal/output/show"
 	"github.com/trailcount/trailcount/internal/testbed"
 )
 

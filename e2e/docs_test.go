@@ -14,8 +14,8 @@ import (
 	"github.com/influxdata/toml"
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/loggen"
 	"github.com/trailcount/trailcount/internal/testbed"
+	"github.com/trailcount/trailcount/internal/testbed/loggen"
 )
 
 // examples returns the manual's code blocks of a language.
@@ -38,7 +38,7 @@ var exampleServer = regexp.MustCompile(`[\w.-]+:11211|/run/[\w/]+\.sock`)
 
 func TestConfigExamplesLoad(t *testing.T) {
 	t.Parallel()
-	blocks := []string{string(readSource(t, "sample.conf")), string(readSource(t, "deploy", "execd.conf"))}
+	blocks := []string{string(readSource(t, "plugins", "inputs", "trailcount", "sample.conf")), string(readSource(t, "deploy", "execd.conf"))}
 	for _, pattern := range []string{"README.md", "docs/*.md", "plugins/*/*/README.md"} {
 		blocks = append(blocks, examples(t, "toml", pattern)...)
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/loggen"
 	"github.com/trailcount/trailcount/internal/testbed"
+	"github.com/trailcount/trailcount/internal/testbed/loggen"
 )
 
 // binary is the command, with the race detector if the tests have it.

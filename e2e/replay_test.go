@@ -15,8 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/loggen"
 	"github.com/trailcount/trailcount/internal/testbed"
+	"github.com/trailcount/trailcount/internal/testbed/loggen"
 )
 
 // requireOracle compares every field of every point with a sum over the requests.

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"weak"
 
-	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 )
 
 // Counter is one series of a [Writer]. It is safe for concurrent use.

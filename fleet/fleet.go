@@ -13,11 +13,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/exchange"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/series"
-	"github.com/trailcount/trailcount/internal/warn"
-	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -48,7 +48,7 @@ type Config struct {
 // link is a checked Config and its connections.
 type link struct {
 	pool      *mempool.Pool
-	cache     *exchange.Cache
+	cache     *fleetcache.Cache
 	windows   window.Set
 	timeout   time.Duration
 	maxSeries int
@@ -65,6 +65,6 @@ func (c Config) connect() (l link, err error) {
 		return l, err
 	}
 	logger := cmp.Or(c.Logger, slog.Default())
-	l.cache = exchange.NewCache(prefix, l.pool, warn.New(func(message string) { logger.Warn("trailcount: " + message) }))
+	l.cache = fleetcache.NewCache(prefix, l.pool, warn.New(func(message string) { logger.Warn("trailcount: " + message) }))
 	return l, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/felixge/httpsnoop"
 
-	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 )
 
 // Handler wraps next so that each response adds 1 to the counter "requests" and

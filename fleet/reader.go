@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/exchange"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
 // ErrNoAnswer means that no memcached server answered, so the totals are unknown.
-var ErrNoAnswer = exchange.ErrNoAnswer
+var ErrNoAnswer = fleetcache.ErrNoAnswer
 
 // Total is the sum, over all hosts, of what one series counted in
 // [End − Window, End).
@@ -39,7 +39,7 @@ type Reader struct {
 	expectedHosts int
 
 	mu     sync.Mutex
-	reader *exchange.Reader
+	reader *fleetcache.Reader
 }
 
 // NewReader returns a reader. It fails only on a bad Config.
@@ -48,7 +48,7 @@ func NewReader(cfg Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{link: link, expectedHosts: cfg.ExpectedHosts, reader: exchange.NewReader(link.cache, nil, link.windows, link.maxSeries)}, nil
+	return &Reader{link: link, expectedHosts: cfg.ExpectedHosts, reader: fleetcache.NewReader(link.cache, nil, link.windows, link.maxSeries)}, nil
 }
 
 // Totals returns each counter's grand totals, shortest window first, and after

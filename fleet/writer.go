@@ -9,11 +9,11 @@ import (
 	"time"
 	"weak"
 
-	"github.com/trailcount/trailcount/internal/beat"
-	"github.com/trailcount/trailcount/internal/exchange"
-	"github.com/trailcount/trailcount/internal/ledger"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/series"
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
 // maxCounters keeps the list of a writer's counters well inside one item.
@@ -22,8 +22,8 @@ const maxCounters = 2000
 // Writer publishes the counts of one process. It is safe for concurrent use.
 type Writer struct {
 	link      link
-	ledger    *ledger.Ledger // the loop's, until Close has stopped it
-	publisher *exchange.Publisher
+	ledger    *history.History // the loop's, until Close has stopped it
+	publisher *fleetcache.Publisher
 	loop      *beat.Loop
 	close     func() error
 
@@ -36,7 +36,7 @@ type Writer struct {
 // NewWriter starts a writer. It fails only on a bad Config. While memcached is
 // down the writer keeps counting, and publishes it all afterwards.
 func NewWriter(cfg Config) (*Writer, error) {
-	head, err := ledger.NewHead(record.App, cfg.Hostname, time.Now())
+	head, err := history.NewHead(record.App, cfg.Hostname, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +45,8 @@ func NewWriter(cfg Config) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{
-		link: link, ledger: ledger.New(head, link.windows, link.maxSeries), web: map[string]bool{},
-		publisher: exchange.Publish(link.cache, link.windows, link.timeout),
+		link: link, ledger: history.New(head, link.windows, link.maxSeries), web: map[string]bool{},
+		publisher: fleetcache.Publish(link.cache, link.windows, link.timeout),
 		// The ledger folds series. This limit only bounds memory, so it leaves room
 		// for idle cells that the garbage collector has yet to give up.
 		cells: series.NewTable[*cell](10 * link.maxSeries),

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/trailcount/trailcount/internal/check"
+	"github.com/trailcount/trailcount/internal/output/check"
 )
 
 const checkUsage = `Usage: trailcount check [flags]

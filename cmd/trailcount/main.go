@@ -18,9 +18,9 @@ import (
 	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/logger"
 
-	"github.com/trailcount/trailcount/internal/execd"
-	"github.com/trailcount/trailcount/internal/version"
-	"github.com/trailcount/trailcount/internal/warn"
+	"github.com/trailcount/trailcount/internal/output/execd"
+	"github.com/trailcount/trailcount/internal/process/version"
+	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/plugins/inputs/trailcount"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/influxdata/telegraf/config"
 
-	"github.com/trailcount/trailcount/internal/follow"
-	"github.com/trailcount/trailcount/internal/logcount"
-	"github.com/trailcount/trailcount/internal/replay"
-	"github.com/trailcount/trailcount/internal/warn"
+	"github.com/trailcount/trailcount/internal/output/replay"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/follow"
+	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
 const replayUsage = `Usage: trailcount replay [flags] FILE…

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/trailcount/trailcount/internal/show"
+	"github.com/trailcount/trailcount/internal/output/show"
 )
 
 const showUsage = `Usage: trailcount show [flags]

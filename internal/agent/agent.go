@@ -13,12 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/beat"
-	"github.com/trailcount/trailcount/internal/exchange"
-	"github.com/trailcount/trailcount/internal/ledger"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/state"
-	"github.com/trailcount/trailcount/internal/warn"
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -34,14 +34,14 @@ type Agent struct {
 	cfg       *Config
 	log       *warn.Log
 	pool      *mempool.Pool
-	cache     *exchange.Cache
-	publisher *exchange.Publisher
+	cache     *fleetcache.Cache
+	publisher *fleetcache.Publisher
 	loop      *beat.Loop
 
 	// These are the loop's until it has set started.
 	logs  *logs
 	keys  *keys
-	state *state.File // nil if there is none
+	state *statefile.File // nil if there is none
 	// overtaken is set if an agent with another state file followed our logs.
 	overtaken bool
 
@@ -63,7 +63,7 @@ func newAgent(cfg *Config, show func(warning string)) (*Agent, error) {
 	if len(cfg.Logs) > 0 {
 		origin = record.Log
 	}
-	head, err := ledger.NewHead(origin, cfg.Hostname, time.Now())
+	head, err := history.NewHead(origin, cfg.Hostname, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +73,8 @@ func newAgent(cfg *Config, show func(warning string)) (*Agent, error) {
 	}
 	// The oldest candidate reports, and "always" is older than any.
 	head.Windows, head.Rank = cfg.Windows.Lengths, map[Report]int64{Always: 1, Auto: head.StartedNano}[cfg.Report]
-	a.cache = exchange.NewCache(cfg.Prefix, a.pool, a.log)
-	a.publisher = exchange.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
+	a.cache = fleetcache.NewCache(cfg.Prefix, a.pool, a.log)
+	a.publisher = fleetcache.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
 	a.logs, a.keys = newLogs(a, head), newKeys(a)
 	a.reporter.init(a)
 	return a, nil
@@ -101,7 +101,7 @@ func (a *Agent) mustWait() bool {
 		return false
 	}
 	a.log.Warn("waiting", fmt.Errorf("another agent on this machine follows the same logs under prefix %q: waiting for it to end", a.cfg.Prefix))
-	if _, err := state.Read(a.cfg.StateFile); a.logs.follower.Waiting() {
+	if _, err := statefile.Read(a.cfg.StateFile); a.logs.follower.Waiting() {
 		a.overtaken = err == nil
 	}
 	return true
@@ -110,22 +110,22 @@ func (a *Agent) mustWait() bool {
 func (a *Agent) resume(ctx context.Context, now time.Time) {
 	contents := a.openState()
 	a.logs.resume(ctx, contents, now)
-	a.keys.resume(contents.Parts[state.Keys])
+	a.keys.resume(contents.Parts[statefile.Keys])
 }
 
-func (a *Agent) openState() (contents state.Contents) {
+func (a *Agent) openState() (contents statefile.Contents) {
 	if len(a.cfg.Logs) == 0 && !a.keys.sampled() {
 		return contents
 	}
-	owner := state.Owner{Host: a.cfg.Hostname, Prefix: string(a.cfg.Prefix)}
+	owner := statefile.Owner{Host: a.cfg.Hostname, Prefix: string(a.cfg.Prefix)}
 	var err error
-	if a.state, contents, err = state.Open(a.cfg.StateFile, owner); errors.Is(err, state.ErrDamaged) {
+	if a.state, contents, err = statefile.Open(a.cfg.StateFile, owner); errors.Is(err, statefile.ErrDamaged) {
 		a.log.Warn("damaged", err)
-		a.state, contents, err = state.Open(a.cfg.StateFile, owner)
+		a.state, contents, err = statefile.Open(a.cfg.StateFile, owner)
 	}
 	if err != nil {
 		a.log.Warn("state", fmt.Errorf("%w; running without it, so a restart will leave a gap", err))
-	} else if was := contents.Owner; was != owner && was != (state.Owner{}) {
+	} else if was := contents.Owner; was != owner && was != (statefile.Owner{}) {
 		a.log.Warn("state", fmt.Errorf("state file %s was that of host %q and prefix %q: starting afresh", a.cfg.StateFile, was.Host, was.Prefix))
 	}
 	return contents
@@ -133,7 +133,7 @@ func (a *Agent) openState() (contents state.Contents) {
 
 // commit goes on after a failure: a restart then counts the same lines again as
 // the same writer, which replaces its pages and doubles nothing.
-func (a *Agent) commit(section state.Section, part state.Part) {
+func (a *Agent) commit(section statefile.Section, part statefile.Part) {
 	if err := a.state.Commit(section, part); err != nil {
 		a.log.Warn("state", err)
 	}

@@ -10,11 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/appkeys"
-	"github.com/trailcount/trailcount/internal/logcount"
-	"github.com/trailcount/trailcount/internal/state"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/internal/testbed"
-	"github.com/trailcount/trailcount/internal/window"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -47,7 +47,7 @@ func v1Config(t *testing.T, dir, server string) *Config {
 // copyFixture changes only the folder and the server that the file names.
 func copyFixture(t *testing.T, dir string, cfg *Config) {
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-	file, contents, err := state.Open(cfg.StateFile, state.Owner{Host: "web-01", Prefix: "web"})
+	file, contents, err := statefile.Open(cfg.StateFile, statefile.Owner{Host: "web-01", Prefix: "web"})
 	require.NoError(t, err)
 	defer file.Close()
 	moved := strings.NewReplacer(v1Folder, dir, v1Server, cfg.Memcached.Servers[0])

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/appkeys"
-	"github.com/trailcount/trailcount/internal/logcount"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/state"
-	"github.com/trailcount/trailcount/internal/warn"
-	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -71,8 +71,8 @@ func (c *Config) KeysOn(pool *mempool.Pool, log *warn.Log) *appkeys.Config {
 func Reconcile(blocks []*Config) error {
 	for i, b := range blocks {
 		for j, a := range blocks[:i] {
-			if b.StateFile == a.StateFile && b.StateFile == state.DefaultPath(string(b.Prefix)) {
-				b.StateFile = state.DefaultPath(string(b.Prefix) + " " + strconv.Itoa(i+1))
+			if b.StateFile == a.StateFile && b.StateFile == statefile.DefaultPath(string(b.Prefix)) {
+				b.StateFile = statefile.DefaultPath(string(b.Prefix) + " " + strconv.Itoa(i+1))
 			}
 			if err := conflict(a, b); err != nil {
 				return fmt.Errorf("blocks %d and %d: %w", j+1, i+1, err)

@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/appkeys"
-	"github.com/trailcount/trailcount/internal/beat"
-	"github.com/trailcount/trailcount/internal/exchange"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/tally"
-	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // Result is what a gather has to say.
 type Result struct {
 	// Fleet has the totals that fall to this agent, and Host its own.
-	Fleet, Host []tally.Total
+	Fleet, Host []sums.Total
 	Health      Health
 }
 
@@ -43,10 +43,10 @@ type reporter struct {
 	active atomic.Bool
 
 	mu       sync.Mutex
-	election *exchange.Election
-	own      *tally.Tally
+	election *fleetcache.Election
+	own      *sums.Table
 	// These hold much memory, so only while the agent reports.
-	reader   *exchange.Reader
+	reader   *fleetcache.Reader
 	seconds  *appkeys.SecondReader
 	lastDuty time.Time
 
@@ -55,7 +55,7 @@ type reporter struct {
 }
 
 func (r *reporter) init(a *Agent) {
-	r.Agent, r.election, r.own = a, exchange.NewElection(a.cache, a.publisher), tally.New(a.cfg.Windows.Lengths, 1)
+	r.Agent, r.election, r.own = a, fleetcache.NewElection(a.cache, a.publisher), sums.New(a.cfg.Windows.Lengths, 1)
 	r.interrupt = func() {}
 }
 
@@ -98,19 +98,19 @@ func (a *Agent) awaitCounts(ctx context.Context, end int64) {
 }
 
 // reports says whether any window of a key, or of the writers' counts, is among some duties.
-func (a *Agent) reports(won map[exchange.Duty]bool, key string) bool {
+func (a *Agent) reports(won map[fleetcache.Duty]bool, key string) bool {
 	return slices.ContainsFunc(a.cfg.Windows.Lengths, func(l window.Length) bool { return a.owes(won, key, l) })
 }
 
-func (a *Agent) owes(won map[exchange.Duty]bool, key string, length window.Length) bool {
-	return a.cfg.Report == Always || won[exchange.Duty{Key: key, Window: length}]
+func (a *Agent) owes(won map[fleetcache.Duty]bool, key string, length window.Length) bool {
+	return a.cfg.Report == Always || won[fleetcache.Duty{Key: key, Window: length}]
 }
 
-func (r *reporter) gather(ctx context.Context, now time.Time) (fleet, host []tally.Total) {
+func (r *reporter) gather(ctx context.Context, now time.Time) (fleet, host []sums.Total) {
 	r.stop()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var won map[exchange.Duty]bool
+	var won map[fleetcache.Duty]bool
 	if r.cfg.Report == Auto {
 		won = r.election.Hold(ctx, now)
 	}
@@ -120,19 +120,19 @@ func (r *reporter) gather(ctx context.Context, now time.Time) (fleet, host []tal
 		r.reader, r.seconds = nil, nil
 	}
 
-	var keys []tally.Total
+	var keys []sums.Total
 	var reading sync.WaitGroup
 	reading.Go(func() { keys = r.keyTotals(ctx, now, won) })
 	if r.reports(won, "") {
-		fleet = slices.DeleteFunc(r.writerTotals(ctx, now), func(t tally.Total) bool { return !r.owes(won, "", t.Window) })
+		fleet = slices.DeleteFunc(r.writerTotals(ctx, now), func(t sums.Total) bool { return !r.owes(won, "", t.Window) })
 	}
 	reading.Wait()
 	return append(fleet, keys...), r.hostTotals(now)
 }
 
-func (r *reporter) writerTotals(ctx context.Context, now time.Time) []tally.Total {
+func (r *reporter) writerTotals(ctx context.Context, now time.Time) []sums.Total {
 	if r.reader == nil {
-		r.reader = exchange.NewReader(r.cache, r.publisher, r.cfg.Windows, r.cfg.MaxSeries)
+		r.reader = fleetcache.NewReader(r.cache, r.publisher, r.cfg.Windows, r.cfg.MaxSeries)
 	}
 	more, err := r.reader.Refresh(ctx, now)
 	if err != nil {
@@ -156,7 +156,7 @@ func (r *reporter) stop() {
 	r.catchingUp.Wait()
 }
 
-func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[exchange.Duty]bool) (totals []tally.Total) {
+func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[fleetcache.Duty]bool) (totals []sums.Total) {
 	if !r.active.Load() {
 		return nil
 	}
@@ -173,7 +173,7 @@ func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[exchang
 }
 
 // hostTotals leaves out a zero that only means that a log could not be read.
-func (r *reporter) hostTotals(now time.Time) (totals []tally.Total) {
+func (r *reporter) hostTotals(now time.Time) (totals []sums.Total) {
 	s, end := r.publisher.Latest(), r.cfg.Windows.End(now)
 	_ = r.own.Set(s.Head.Writer, s.Pages) // our own pages are usable
 	r.own.Move(end)

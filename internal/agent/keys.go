@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/appkeys"
-	"github.com/trailcount/trailcount/internal/beat"
-	"github.com/trailcount/trailcount/internal/exchange"
-	"github.com/trailcount/trailcount/internal/state"
+	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 )
 
 // discoveryTimeout is enough to walk a cache of a hundred million keys.
@@ -25,7 +25,7 @@ type keys struct {
 	sampling, finding *beat.Loop
 	committed         int64 // second
 
-	election   *exchange.Election
+	election   *fleetcache.Election
 	discovered time.Time
 
 	listed []appkeys.Key // the sampler's keys, when text was made
@@ -33,7 +33,7 @@ type keys struct {
 }
 
 func newKeys(a *Agent) *keys {
-	k := &keys{Agent: a, source: a.cfg.KeysOn(a.pool, a.log), election: exchange.NewElection(a.cache, a.publisher)}
+	k := &keys{Agent: a, source: a.cfg.KeysOn(a.pool, a.log), election: fleetcache.NewElection(a.cache, a.publisher)}
 	k.sampler = appkeys.NewSampler(k.source)
 	return k
 }
@@ -43,7 +43,7 @@ func (k *keys) sampled() bool {
 	return k.cfg.Report != Never && slices.ContainsFunc(k.cfg.Keys, func(key appkeys.Key) bool { return key.Layout == appkeys.Total })
 }
 
-func (k *keys) resume(part state.Part) {
+func (k *keys) resume(part statefile.Part) {
 	if part.Snapshot == nil {
 		return
 	}
@@ -75,7 +75,7 @@ func (k *keys) sample(ctx context.Context, now time.Time) bool {
 func (k *keys) save() {
 	if k.state != nil {
 		snapshot, notes := k.sampler.Save()
-		k.commit(state.Keys, state.Part{Snapshot: snapshot, Notes: notes})
+		k.commit(statefile.Keys, statefile.Part{Snapshot: snapshot, Notes: notes})
 	}
 }
 

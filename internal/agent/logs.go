@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/follow"
-	"github.com/trailcount/trailcount/internal/ledger"
-	"github.com/trailcount/trailcount/internal/logcount"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/series"
-	"github.com/trailcount/trailcount/internal/state"
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/source/follow"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 )
 
 // notes is what the state file keeps of the logs, beside their pages.
@@ -25,7 +25,7 @@ type notes struct {
 // logs is the agent as a writer. With no logs it publishes only a head.
 type logs struct {
 	*Agent
-	ledger    *ledger.Ledger
+	ledger    *history.History
 	follower  *follow.Follower
 	counters  []*logcount.Counter
 	oldest    int64 // second that a window covers
@@ -46,7 +46,7 @@ func newLogs(a *Agent, head record.Head) *logs {
 	if len(a.cfg.Logs) > 0 {
 		head.Counters = logcount.Counters
 	}
-	l := &logs{Agent: a, ledger: ledger.New(head, a.cfg.Windows, a.cfg.MaxSeries), earliest: record.Never}
+	l := &logs{Agent: a, ledger: history.New(head, a.cfg.Windows, a.cfg.MaxSeries), earliest: record.Never}
 	l.health.Store(new(LogHealth))
 	var sources []follow.Source
 	for _, log := range a.cfg.Logs {
@@ -65,14 +65,14 @@ func (l *logs) add(key series.Key, class series.Class, second, n int64) {
 }
 
 // resume decides where reading begins.
-func (l *logs) resume(ctx context.Context, contents state.Contents, now time.Time) {
+func (l *logs) resume(ctx context.Context, contents statefile.Contents, now time.Time) {
 	if len(l.counters) == 0 {
 		return
 	}
 	head, start := &l.ledger.Head, l.cfg.Windows.Start(now)
 	head.Began, head.Through = now.Unix(), now.Unix()
 	var saved notes
-	part, resumed := contents.Parts[state.Logs]
+	part, resumed := contents.Parts[statefile.Logs]
 	if resumed {
 		l.ledger.Resume(part.Snapshot)
 		if err := json.Unmarshal(part.Notes, &saved); err != nil || l.overtaken {
@@ -120,7 +120,7 @@ func (l *logs) step(now time.Time, last bool) (more bool) {
 	due := status.Moved || status.Lost || last || now.Unix()/idleCommitSeconds != l.committed/idleCommitSeconds
 	if due && l.state != nil && len(l.counters) > 0 {
 		text, _ := json.Marshal(notes{l.follower.Save(), misread}) // plain values cannot fail
-		l.commit(state.Logs, state.Part{Snapshot: snapshot, Notes: text})
+		l.commit(statefile.Logs, statefile.Part{Snapshot: snapshot, Notes: text})
 		l.committed = now.Unix()
 	}
 	l.publisher.Offer(snapshot)

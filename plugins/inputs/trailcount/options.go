@@ -14,14 +14,14 @@ import (
 	"github.com/influxdata/telegraf/config"
 
 	"github.com/trailcount/trailcount/internal/agent"
-	"github.com/trailcount/trailcount/internal/appkeys"
-	"github.com/trailcount/trailcount/internal/follow"
-	"github.com/trailcount/trailcount/internal/ledger"
-	"github.com/trailcount/trailcount/internal/logcount"
-	"github.com/trailcount/trailcount/internal/record"
-	"github.com/trailcount/trailcount/internal/series"
-	"github.com/trailcount/trailcount/internal/state"
-	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/source/follow"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -51,12 +51,12 @@ func (t *Trailcount) check() (*agent.Config, error) {
 	c.Memcached, memcachedErr = t.memcached()
 	c.Keys, keysErr = t.keys()
 	c.Logs, logsErr = t.logs()
-	head, hostErr := ledger.NewHead(record.None, t.Hostname, time.Now())
+	head, hostErr := history.NewHead(record.None, t.Hostname, time.Now())
 	if err := cmp.Or(c.Prefix.Validate(), series.ValidateMax(c.MaxSeries), windowsErr, memcachedErr, keysErr, logsErr, hostErr); err != nil {
 		return nil, err
 	}
 	if c.Hostname = head.Host; c.StateFile == "" {
-		c.StateFile = state.DefaultPath(t.Prefix)
+		c.StateFile = statefile.DefaultPath(t.Prefix)
 	}
 	return c, nil
 }

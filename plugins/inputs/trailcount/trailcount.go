@@ -12,9 +12,9 @@ import (
 	"github.com/influxdata/telegraf/plugins/inputs"
 
 	"github.com/trailcount/trailcount/internal/agent"
-	"github.com/trailcount/trailcount/internal/points"
-	"github.com/trailcount/trailcount/internal/series"
-	"github.com/trailcount/trailcount/internal/window"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/mempool"
 )
 

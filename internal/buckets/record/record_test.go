@@ -1,0 +1,157 @@
+package record
+
+import (
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+)
+
+// What the files in testdata/v1 hold. They never change: a new format gets a
+// folder of its own.
+var (
+	v1PageID  = PageID{Width: 1, Start: 1741608000}
+	v1Columns = []Column{{"requests\x00vhost\x00a.example", 2}, {"bytes", 0}, {"requests\x00vhost\x00a.example", 5}}
+	v1Cells   = []Cell{{0, 0, 7}, {0, 2, 1}, {59, 1, 5_000_000_000}}
+	v1Roster  = []Member{{0xabc, Log, 0x1d8b1d0c, 1741600000e9, 1741608050}, {0xafc, App, 7, 0, 1741608001}}
+	v1Head    = Head{
+		Writer: 0xabc, Origin: Log, Host: "web-01", Software: "1.0.0",
+		Version: 1741608060e9, StartedNano: 1741600000e9, BeatMilli: 1741608060_002,
+		Began: 1741600000, Through: 1741608060, LostBefore: 1741600005, KeptFrom: [2]int64{1741604100, Never}, Stopped: true,
+		Counters:  []Counter{{"requests", true}, {"bytes", false}},
+		Pages:     []PageRef{{v1PageID, 1741608060e9}, {PageID{60, 1741608000, 1}, 1741608059e9}},
+		Candidacy: Candidacy{Rank: 1741600000e9, Reporting: true, Windows: []window.Length{60, 3600}, Keys: "SHOP orders\n"},
+	}
+)
+
+func fixture(t testing.TB, name string) []byte {
+	raw, err := os.ReadFile("testdata/v1/" + name)
+	require.NoError(t, err)
+	return raw
+}
+
+func cellsOf(p *Page) (cells []Cell) {
+	for row := range Rows {
+		counts := make([]int64, p.Width())
+		p.Row(row).AddTo(counts)
+		for column, n := range counts {
+			if n != 0 {
+				cells = append(cells, Cell{row, column, n})
+			}
+		}
+	}
+	return cells
+}
+
+func v1Page() *Page {
+	d := NewDraft(0xabc, v1PageID)
+	for _, c := range v1Columns {
+		d.AddColumn(c)
+	}
+	for _, c := range v1Cells {
+		d.Add(c)
+	}
+	return d.Seal(1741608060e9)
+}
+
+func TestFormat1IsStillRead(t *testing.T) {
+	var head Head
+	require.NoError(t, head.Decode(fixture(t, "head")))
+	require.Equal(t, v1Head, head)
+
+	members, err := DecodeRoster(fixture(t, "roster"))
+	require.NoError(t, err)
+	require.Equal(t, v1Roster, members)
+
+	page, err := DecodePage(fixture(t, "page"))
+	require.NoError(t, err)
+	columns, err := page.Columns()
+	require.NoError(t, err)
+	require.Equal(t, v1Columns, columns)
+	require.Equal(t, v1Cells, cellsOf(page))
+	require.Equal(t, v1Head.Pages[0], PageRef{page.ID, page.Version})
+
+	web := Prefix("web")
+	require.Equal(t, []string{"web_tc~r60", "web_tc~habc", "web_tc~pabc.1.1741608000.0", "web_tc~n"},
+		[]string{web.Roster(head.Writer.Shard()), web.Head(head.Writer), web.Page(head.Writer, page.ID), web.Nonce()})
+}
+
+func TestFormat1IsWhatIsWritten(t *testing.T) {
+	require.Equal(t, fixture(t, "head"), v1Head.Encode())
+	require.Equal(t, fixture(t, "roster"), EncodeRoster(v1Roster))
+	require.Equal(t, fixture(t, "page"), v1Page().Bytes)
+}
+
+func TestDamageIsNoticed(t *testing.T) {
+	for name, decode := range map[string]func([]byte) error{
+		"head":   new(Head).Decode,
+		"page":   func(raw []byte) error { _, err := DecodePage(raw); return err },
+		"roster": func(raw []byte) error { _, err := DecodeRoster(raw); return err },
+	} {
+		raw := fixture(t, name)
+		for i := range raw {
+			require.Error(t, decode(raw[:i]), name)
+			changed := slices.Clone(raw)
+			changed[i] ^= 0x10
+			require.Error(t, decode(changed), name)
+		}
+		raw[3]++
+		require.ErrorIs(t, decode(raw), ErrNewer)
+	}
+}
+
+func TestFullestPageFitsInAnItem(t *testing.T) {
+	for _, padding := range []int{0, 250} {
+		d := NewDraft(1, v1PageID)
+		for i := 0; ; i++ {
+			c := Column{Series: series.Key(strconv.Itoa(i) + strings.Repeat("x", padding))}
+			if !d.HasRoom(c) {
+				break
+			}
+			d.AddColumn(c)
+			for row := range Rows {
+				d.Add(Cell{row, i, math.MaxInt64})
+				d.Add(Cell{row, i, 1})
+			}
+		}
+		page := d.Seal(1)
+		require.InDelta(t, maxPageBytes, len(page.Bytes), 15_000)
+		require.EqualValues(t, int64(math.MaxInt64), cellsOf(page)[0].N)
+	}
+}
+
+// FuzzDecode gives its input a right checksum, to reach the code behind it.
+func FuzzDecode(f *testing.F) {
+	for _, name := range []string{"head", "page", "roster"} {
+		raw := fixture(f, name)
+		f.Add(raw[:len(raw)-4])
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		raw := encoder(slices.Clone(body)).finish()
+		if head := new(Head); head.Decode(raw) == nil {
+			again := new(Head)
+			require.NoError(t, again.Decode(head.Encode()))
+			require.Equal(t, head, again)
+		}
+		if members, err := DecodeRoster(raw); err == nil {
+			require.Less(t, len(members), len(raw))
+		}
+		if page, err := DecodePage(raw); err == nil {
+			for _, cell := range cellsOf(page) {
+				require.Positive(t, cell.N)
+			}
+			if columns, err := page.Columns(); err == nil {
+				for _, c := range columns {
+					require.True(t, c.Series.Valid() && c.Class < series.Classes)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,106 @@
+package fleetcache
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+)
+
+// Publisher copies one writer's snapshots to every server, each at its own pace.
+// One goroutine offers snapshots; any may ask about them.
+type Publisher struct {
+	mirrors []*mirror
+	latest  atomic.Pointer[history.Snapshot]
+
+	due     []chan struct{}
+	tried   chan struct{}
+	results []error
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Publish starts a publisher, which gives each sync up to timeout.
+func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
+	p := newPublisher(c, windows)
+	ctx, cancel := context.WithCancel(context.Background())
+	p.cancel, p.results, p.tried = cancel, make([]error, len(p.mirrors)), make(chan struct{})
+	var untried atomic.Int64
+	if untried.Store(int64(len(p.mirrors))); len(p.mirrors) == 0 {
+		close(p.tried)
+	}
+	for i, m := range p.mirrors {
+		due := make(chan struct{}, 1)
+		p.due = append(p.due, due)
+		markTried := sync.OnceFunc(func() {
+			if untried.Add(-1) == 0 {
+				close(p.tried)
+			}
+		})
+		p.running.Go(func() {
+			for range due {
+				ctx, cancel := context.WithTimeout(ctx, timeout)
+				p.results[i] = m.sync(ctx, p.Latest())
+				cancel()
+				markTried()
+			}
+		})
+	}
+	return p
+}
+
+func newPublisher(c *Cache, windows window.Set) *Publisher {
+	p := new(Publisher)
+	for _, server := range c.Servers {
+		p.mirrors = append(p.mirrors, &mirror{cache: c, server: server, windows: windows, stored: map[record.PageID]*record.Page{}})
+	}
+	return p
+}
+
+// Offer makes a snapshot the one to publish. It never waits.
+func (p *Publisher) Offer(s *history.Snapshot) {
+	p.latest.Store(s)
+	for _, due := range p.due {
+		select {
+		case due <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Latest returns the last snapshot offered, or nil.
+func (p *Publisher) Latest() *history.Snapshot { return p.latest.Load() }
+
+// Tried is closed once every server has taken a snapshot or failed to.
+func (p *Publisher) Tried() <-chan struct{} { return p.tried }
+
+// Up returns the number of servers that took the last snapshot they were given.
+func (p *Publisher) Up() (n int) {
+	for _, m := range p.mirrors {
+		if m.up.Load() {
+			n++
+		}
+	}
+	return n
+}
+
+// Close waits, for as long as ctx allows, until the last snapshot is published.
+// It fails if no server took it.
+func (p *Publisher) Close(ctx context.Context) error {
+	defer p.cancel()
+	defer context.AfterFunc(ctx, p.cancel)()
+	for _, due := range p.due {
+		close(due)
+	}
+	p.running.Wait()
+	if slices.Contains(p.results, nil) {
+		return nil
+	}
+	return errors.Join(p.results...)
+}

@@ -1,0 +1,223 @@
+package fleetcache
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/trailcount/trailcount/mempool"
+)
+
+var seeds = flag.Uint64("seeds", 3, "how many fleets TestSimulation runs")
+
+// simulated is a server whose items expire in virtual time.
+type simulated struct {
+	world *world
+	down  bool
+
+	mu    sync.Mutex
+	items map[string]stored
+	cas   uint64
+}
+
+type stored struct {
+	mempool.Item
+	expires time.Time
+}
+
+func (s *simulated) Addr() string { return "simulated" }
+
+func (s *simulated) GetMulti(_ context.Context, keys []string) (map[string]mempool.Item, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down {
+		return nil, errUnreachable
+	}
+	found := make(map[string]mempool.Item, len(keys))
+	for _, key := range keys {
+		if item := s.items[key]; item.expires.After(s.world.now) {
+			found[key] = item.Item
+		}
+	}
+	return found, nil
+}
+
+func (s *simulated) Set(_ context.Context, key string, value []byte, expiry time.Duration) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down {
+		return errUnreachable
+	}
+	s.cas++
+	s.items[key] = stored{mempool.Item{Value: value, CAS: s.cas}, s.world.now.Add(expiry)}
+	return nil
+}
+
+func (s *simulated) CompareAndSwap(ctx context.Context, key string, item mempool.Item, expiry time.Duration) error {
+	if found, err := s.GetMulti(ctx, []string{key}); err == nil && found[key].CAS != item.CAS {
+		return mempool.ErrConflict
+	}
+	return s.Set(ctx, key, item.Value, expiry)
+}
+
+// simulation brings faults on a world, and knows what the design gives up on.
+type simulation struct {
+	*world
+	caches  []*simulated
+	repairs map[int64][]func()
+	// lostAt is when the servers last lost anything.
+	lostAt           int64
+	complete, points int
+}
+
+func newSimulation(t *testing.T, seed uint64) *simulation {
+	s := &simulation{world: newWorld(t, seed), repairs: map[int64][]func(){}}
+	for range 2 {
+		cache := &simulated{world: s.world, items: map[string]stored{}}
+		s.caches, s.servers = append(s.caches, cache), append(s.servers, cache)
+	}
+	return s
+}
+
+func (s *simulation) after(maxSeconds int64, repair func()) {
+	at := s.now.Unix() + 1 + s.random.Int64N(maxSeconds)
+	s.repairs[at] = append(s.repairs[at], repair)
+}
+
+// damage visits about one in so many items of both servers.
+func (s *simulation) damage(oneIn int, harm func(items map[string]stored, key string)) {
+	for _, cache := range s.caches {
+		for _, key := range slices.Sorted(maps.Keys(cache.items)) {
+			if s.random.IntN(oneIn) == 0 {
+				harm(cache.items, key)
+			}
+		}
+	}
+	s.lostAt = s.now.Unix()
+}
+
+func (s *simulation) fault() {
+	h, cache := s.hosts[s.random.IntN(len(s.hosts))], s.caches[s.random.IntN(2)]
+	kind := s.random.IntN(11)
+	if points := s.gather(); kind == 10 && len(points) > 0 {
+		h = points[0].by
+	}
+	if h.gone || h.down {
+		return
+	}
+	switch kind {
+	case 0: // killed, and back empty
+		cache.down, s.lostAt = true, s.now.Unix()
+		s.after(300, func() { cache.down, cache.items, s.lostAt = false, map[string]stored{}, s.now.Unix() })
+	case 1: // hung
+		cache.down = true
+		s.after(60, func() { cache.down = false })
+	case 2:
+		s.damage(1, func(items map[string]stored, key string) { delete(items, key) })
+	case 3:
+		s.damage(3, func(items map[string]stored, key string) { delete(items, key) })
+	case 4:
+		s.damage(4, func(items map[string]stored, key string) {
+			item := items[key]
+			item.Value = item.Value[:s.random.IntN(len(item.Value)+1)]
+			items[key] = item
+		})
+	case 5:
+		h.losesReplies = true
+		s.after(30, func() { h.losesReplies = false })
+	case 6:
+		h.cutOff = true
+		s.after(600, func() { h.cutOff = false })
+	case 7: // dead for good, and replaced
+		h.gone = true
+		s.add(1)
+	case 8: // restarted without its state file
+		h.gone = true
+		s.add(1)
+		s.hosts[len(s.hosts)-1].ledger.Head.Host = h.name
+	default: // kill -9
+		h.down = true
+		saved := h.publisher.Latest()
+		s.after(120, func() { s.start(h, saved) })
+	}
+}
+
+// step reports whether anything was repaired.
+func (s *simulation) step(seconds int64) (points []point, repaired bool) {
+	for second := range seconds {
+		for _, repair := range s.repairs[s.now.Unix()+1+second] {
+			repair()
+			repaired = true
+		}
+	}
+	s.advance(seconds)
+	points = s.gather()
+	for _, p := range points {
+		require.LessOrEqual(s.t, p.Sum(), s.oracle(p, everyone), "doubled at %v", s.now)
+		if s.points++; p.Missing > 0 {
+			continue
+		}
+		s.complete++
+		// The two limits: a host that was silent all through the window, and one that
+		// has been since the servers lost its records, unless the reporter knew it.
+		accountable := func(h *host) bool {
+			return h.published >= p.End-int64(p.Window) && (h.published > s.lostAt || h.published >= p.by.readSince)
+		}
+		require.GreaterOrEqual(s.t, p.Sum(), s.oracle(p, accountable), "silently low at %v in %v", s.now, p.Window)
+	}
+	return points, repaired
+}
+
+// live runs with faults and then without, until even dead hosts have left the
+// windows. Seconds pass one at a time only around a fault or a repair.
+func (s *simulation) live(faulty, calm time.Duration, stride int64, windows int) {
+	var last []point
+	calmFrom := s.now.Add(faulty)
+	for closely := 1; s.now.Before(calmFrom.Add(calm)); closely-- {
+		seconds, repaired := stride, false
+		if closely > 0 {
+			seconds = 1
+		}
+		if last, repaired = s.step(seconds); repaired {
+			closely = 3
+		}
+		if s.now.Before(calmFrom) && s.random.IntN(16) == 0 {
+			s.fault()
+			closely = 9
+		}
+	}
+	s.requireExact(last, windows)
+	require.Greater(s.t, s.complete, s.points/10, "too few points were complete to show anything")
+}
+
+func TestSimulation(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			s := newSimulation(t, seed)
+			s.add(31)
+			s.live(115*time.Minute, 65*time.Minute, 40, 2)
+		})
+	}
+}
+
+func TestTwoDays(t *testing.T) {
+	t.Parallel()
+	s := newSimulation(t, 48)
+	s.add(2, time.Minute, time.Hour, 24*time.Hour)
+	for range 2 {
+		for range 24 * 60 {
+			s.requireExact(s.run(1, 60), 3)
+			require.LessOrEqual(t, len(s.hosts[0].publisher.Latest().Pages), 67+26, "an hour of minutes and a day of hours")
+		}
+		s.damage(1, func(items map[string]stored, key string) { delete(items, key) })
+		s.run(7, 1)
+	}
+}

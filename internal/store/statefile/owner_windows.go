@@ -1,0 +1,3 @@
+package statefile
+
+func giveToFolderOwner(string) {}
