@@ -1,16 +1,23 @@
 TELEGRAF := github.com/influxdata/telegraf/cmd/telegraf@v1.37.2
-TELEGRAF_PLUGINS := inputs.execd,inputs.tail,parsers.grok,parsers.influx,aggregators.basicstats,outputs.file,outputs.influxdb,serializers.influx
+TELEGRAF_PLUGINS := inputs.execd,inputs.tail,parsers.grok,parsers.influx,aggregators.basicstats,outputs.file,outputs.influxdb,outputs.influxdb_v2,outputs.prometheus_client,serializers.influx
 LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
+APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 INSTALL := GOBIN="$(CURDIR)/.tools" go install
+# Each version and list of plugins has a folder of its own, so a change builds Telegraf anew.
+TELEGRAF_BUILD := telegraf-$(firstword $(shell echo $(TELEGRAF) $(TELEGRAF_PLUGINS) | cksum))
 
-.PHONY: build test lint tools demo dist sim fuzz bench soak clean
+.PHONY: build quick test lint tools telegraf demo dist sim fuzz bench soak clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/trailcount ./cmd/trailcount
 
 sample.log: internal/testbed/loggen/loggen.go
 	go run ./internal/testbed/loggen/cmd > $@
+
+# With -short, a test that needs a server or any other program is skipped.
+quick:
+	go test -short -p 4 -parallel 8 $$(go list ./... | grep -v '/e2e$$')
 
 # The tests mostly wait for real seconds to pass, so more run at once than there are cores.
 test: tools
@@ -20,11 +27,19 @@ lint: .tools/golangci-lint
 	go vet -tags bench ./...
 	.tools/golangci-lint run
 
-tools: .tools/telegraf .tools/nfpm
-	scripts/install memcached influxd nginx logrotate java spymemcached php php-memcached pymemcache rpm curl
+tools: telegraf .tools/nfpm .tools/apidiff
+	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy logrotate \
+		java spymemcached php php-memcached pymemcache rpm curl tmux git
 
-.tools/telegraf:
-	$(INSTALL) -tags custom,$(TELEGRAF_PLUGINS) $(TELEGRAF)
+# The link is replaced by a rename, so tests that are running always find a whole program.
+telegraf: .tools/$(TELEGRAF_BUILD)/telegraf
+	@ln -s $(TELEGRAF_BUILD)/telegraf .tools/telegraf.$$$$ && mv -f .tools/telegraf.$$$$ .tools/telegraf
+
+.tools/$(TELEGRAF_BUILD)/telegraf:
+	GOBIN="$(CURDIR)/$(@D)" go install -tags custom,$(TELEGRAF_PLUGINS) $(TELEGRAF)
+
+.tools/apidiff:
+	$(INSTALL) $(APIDIFF)
 
 .tools/golangci-lint:
 	$(INSTALL) $(LINT)
@@ -32,7 +47,7 @@ tools: .tools/telegraf .tools/nfpm
 .tools/nfpm:
 	$(INSTALL) $(NFPM)
 
-demo: build .tools/telegraf
+demo: build telegraf
 	go build -o .tools/loggen ./internal/testbed/loggen/cmd
 	-scripts/install memcached nginx curl
 	@exec scripts/demo
@@ -41,15 +56,20 @@ dist: .tools/nfpm
 	scripts/dist
 
 sim:
-	go test -timeout 0 -run TestSimulation ./internal/store/fleetcache -seeds 1000
+	go test -timeout 0 -run TestSimulation ./internal/store/fleetcache ./internal/agent -seeds 1000
 
+FUZZTIME := 1m
+
+# go test -list prints a package's names before the line that names the package.
 fuzz:
-	go test -run '^$$' -fuzz FuzzParse -fuzztime 1m ./internal/source/logformat
-	go test -run '^$$' -fuzz FuzzClock -fuzztime 1m ./internal/source/logformat
-	go test -run '^$$' -fuzz FuzzDecode -fuzztime 1m ./internal/buckets/record
-	go test -run '^$$' -fuzz FuzzAnyValue -fuzztime 1m ./internal/buckets/series
+	@set -e; listed=$$(go test -list '^Fuzz' ./...) || { echo "$$listed"; exit 1; }; \
+	echo "$$listed" | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
+	while read -r package name; do \
+		echo "$$name in $$package"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $$package; \
+	done
 
-bench: .tools/telegraf
+bench: telegraf
 	scripts/install memcached mawk mtail goaccess
 	go test -tags bench -count 1 -timeout 0 -v -skip TestSoak ./bench
 

@@ -1,9 +1,11 @@
 // Package testbed runs real servers on loopback for tests and benchmarks. A
 // program that is not installed fails the test; `make tools` installs them all.
+// With -short, as in `make quick`, a test that asks for a program is skipped.
 package testbed
 
 import (
 	"bytes"
+	"flag"
 	"io"
 	"log"
 	"net"
@@ -12,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -31,6 +34,9 @@ func Root() string {
 // Tool returns the path of a program.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skipf("it needs %s", name)
+	}
 	for _, candidate := range []string{filepath.Join(Root(), ".tools", name), name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
@@ -114,6 +120,18 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
+// Errors returns the lines that Telegraf logged as errors. It leaves out one of
+// Telegraf's own: when a plugin exits, Telegraf may close the plugin's stdout or
+// stderr before it has read to their end, and then complains of that.
+func (p *Process) Errors() (lines []string) {
+	for line := range strings.Lines(p.Log.String()) {
+		if strings.Contains(line, "E!") && !strings.HasSuffix(line, ": read |0: "+os.ErrClosed.Error()+"\n") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
 // Signal sends a signal, if the program still runs.
 func (p *Process) Signal(s os.Signal) { _ = p.Process.Signal(s) }
 
@@ -169,14 +187,20 @@ func AwaitListener(t testing.TB, network, addr string) {
 }
 
 // Main runs a package's tests and examples between a set-up and its clean-ups.
+// A set-up starts servers, so with -short the package is left out.
 func Main(m *testing.M, setUp func(testing.TB)) {
+	if flag.Parse(); testing.Short() {
+		return
+	}
 	t := new(packageWide)
 	defer func() {
 		for _, cleanUp := range slices.Backward(t.cleanUps) {
 			cleanUp()
 		}
 	}()
-	setUp(t)
+	if flag.Lookup("test.list").Value.String() == "" {
+		setUp(t)
+	}
 	m.Run()
 }
 
