@@ -65,10 +65,27 @@ func TestConfigExamplesLoad(t *testing.T) {
 		} else if !strings.Contains(block, "\n  state_file") {
 			testbed.WriteFile(t, dir, "example.conf", strings.Replace(block, "[[inputs.trailcount]]", "[[inputs.trailcount]]\nstate_file = '"+dir+"/state.db'", 1))
 		}
-		got := run(t, "\n", args...)
-		require.Zero(t, got.code, "%s\n%s", block, got.stderr)
-		require.Contains(t, got.stdout, "trailcount_health", block)
+		requireAnswer(t, block, args)
 	}
+}
+
+// requireAnswer keeps stdin open until the answer has come, because an agent that
+// is asked to exit gives a gather only a second.
+func requireAnswer(t *testing.T, block string, args []string) {
+	cmd := exec.Command(binary, args...)
+	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+t.TempDir(), "GORACE=atexit_sleep_ms=0", "NODE_NAME=node-1")
+	stdin, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	p := testbed.Start(t, cmd)
+	_, err = fmt.Fprintln(stdin)
+	require.NoError(t, err, block)
+	testbed.Eventually(t, func() error {
+		require.Empty(t, p.Errors(), block)
+		return expect(strings.Contains(p.Log.String(), "trailcount_health"), "no answer with\n%s", block)
+	})
+	require.NoError(t, stdin.Close())
+	p.AwaitExit()
+	require.True(t, p.ProcessState.Success(), "%s\n%s", block, &p.Log)
 }
 
 func TestApplicationExamplesCount(t *testing.T) {
@@ -151,6 +168,6 @@ func TestPackageRunsUnprivilegedUnderTelegraf(t *testing.T) {
 	await(`W! .*user \w+ cannot read ` + log + `: permission denied.*usermod -aG adm`)
 	require.NoError(t, os.Chmod(log, 0o644))
 	await(`trailcount,counter=requests,host=fleet,origin=log,prefix=DEFAULT,window=1h .*sum=1i`)
-	require.NotContains(t, telegraf.Log.String(), "E!")
+	require.Empty(t, telegraf.Errors())
 	require.FileExists(t, dir+"/var/lib/telegraf/trailcount-DEFAULT.db")
 }

@@ -103,6 +103,7 @@ func runTelegraf(t *testing.T, db influxDB, host string, args ...string) (p *tes
 		  signal = "STDIN"
 		  restart_delay = "2s"
 		[[outputs.influxdb]]
+		  timeout = "1m"
 		  urls = [%q]`, command, db.url))))
 	t.Cleanup(func() { p.End(syscall.SIGTERM) })
 	db.await(`SELECT last("waiting") FROM "trailcount_health" WHERE "host" = '`+host+`'`, "0")
@@ -133,7 +134,7 @@ func TestJavaAndGoCountIntoInfluxDB(t *testing.T) {
 	}
 	db.await(q, "5000008000 0")
 	telegraf.End(syscall.SIGTERM)
-	require.NotContains(t, telegraf.Log.String(), "E!")
+	require.Empty(t, telegraf.Errors())
 }
 
 // newNginx returns a server's address, and a way to have logrotate rotate its log.

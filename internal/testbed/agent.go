@@ -119,10 +119,18 @@ func (a *Agent) Gather() Points {
 	return nil
 }
 
-// Stop closes stdin and waits for a clean exit.
-func (a *Agent) Stop() {
+// Stop closes stdin, waits for a clean exit, and returns the points that came
+// after the last gather.
+func (a *Agent) Stop() Points {
 	a.t.Helper()
 	require.NoError(a.t, a.prompts.Close())
+	require.NoError(a.t, a.answers.SetReadDeadline(time.Now().Add(Patience)))
+	var text strings.Builder
+	for a.lines.Scan() {
+		text.WriteString(a.lines.Text() + "\n")
+	}
+	require.NoError(a.t, a.lines.Err())
 	a.AwaitExit()
 	require.True(a.t, a.ProcessState.Success(), a.Log.String())
+	return ParsePoints(a.t, text.String())
 }
