@@ -70,12 +70,40 @@ func ExampleWriter_Handler() {
 }
 
 func ExampleReader() {
-	reader, err := fleet.NewReader(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "new"})
+	cfg := fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "post", Windows: []time.Duration{time.Hour}}
+
+	// Three instances of a service count parcels, and finish.
+	for i, country := range []string{"se", "de", "se"} {
+		cfg.Hostname = fmt.Sprint("app-", i)
+		writer, err := fleet.NewWriter(cfg)
+		if err != nil {
+			log.Fatal(err)
+		}
+		parcels, err := writer.Counter("parcels", map[string]string{"country": country})
+		if err != nil {
+			log.Fatal(err)
+		}
+		parcels.Add(int64(10 + i))
+		if err := writer.Close(); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	reader, err := fleet.NewReader(cfg)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer reader.Close()
+	time.Sleep(3 * time.Second) // windows end 2 s before the present
 	totals, err := reader.Totals(context.Background())
-	fmt.Println(len(totals), "totals, error:", err)
-	// Output: 0 totals, error: <nil>
+	if err != nil {
+		log.Panic(err)
+	}
+	for _, t := range totals {
+		fmt.Println(t.Counter, t.Tags, t.Sum, "missing", t.Missing)
+	}
+	// Output:
+	// parcels map[] 33 missing 0
+	// parcels map[country:de] 11 missing 0
+	// parcels map[country:se] 22 missing 0
 }
