@@ -117,10 +117,10 @@ func (f *busyFleet) publish() (changed []string) {
 		}
 		before, s := f.publishers[i].Latest(), l.Seal(now)
 		f.publishers[i].Offer(s)
-		changed = append(changed, record.Prefix("web").Head(s.Head.Writer))
+		changed = append(changed, "web_"+record.HeadName(s.Head.Writer))
 		for _, page := range s.Pages {
 			if before == nil || !slices.Contains(before.Pages, page) {
-				changed = append(changed, record.Prefix("web").Page(page.Writer, page.ID))
+				changed = append(changed, "web_"+record.PageName(page.Writer, page.ID))
 			}
 		}
 	}

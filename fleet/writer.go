@@ -14,6 +14,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/writer"
 )
 
 // maxCounters keeps the list of a writer's counters well inside one item.
@@ -21,11 +22,10 @@ const maxCounters = 2000
 
 // Writer publishes the counts of one process. It is safe for concurrent use.
 type Writer struct {
-	link      link
-	ledger    *history.History // the loop's, until Close has stopped it
-	publisher *fleetcache.Publisher
-	loop      *beat.Loop
-	close     func() error
+	link   link
+	writer writer.Writer // the loop's, until Close has stopped it
+	loop   *beat.Loop
+	close  func() error
 
 	mu    sync.Mutex
 	cells *series.Table[*cell]
@@ -45,16 +45,14 @@ func NewWriter(cfg Config) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{
-		link: link, ledger: history.New(head, link.windows, link.maxSeries), web: map[string]bool{},
-		publisher: fleetcache.Publish(link.cache, link.windows, link.timeout),
+		link: link, web: map[string]bool{},
+		writer: writer.Writer{History: history.New(head, link.windows, link.maxSeries), Publisher: fleetcache.Publish(link.cache, link.windows, link.timeout)},
 		// The ledger folds series. This limit only bounds memory, so it leaves room
 		// for idle cells that the garbage collector has yet to give up.
 		cells: series.NewTable[*cell](10 * link.maxSeries),
 	}
-	w.loop = beat.Start(func(_ context.Context, now time.Time) bool {
-		w.publish(now, now.Unix())
-		return false
-	})
+	w.writer.Sources = []writer.Source{(*source)(w)}
+	w.loop = beat.Start(func(_ context.Context, now time.Time) bool { return w.writer.Step(now) })
 	w.close = sync.OnceValue(w.finish)
 	return w, nil
 }
@@ -89,15 +87,21 @@ func (w *Writer) counter(name string, tags map[string]string, web bool) (*Counte
 	return handle, nil
 }
 
-// publish counts what has been added in the second before through.
-func (w *Writer) publish(now time.Time, through int64) {
-	head := &w.ledger.Head
+// source is the cells as a [writer.Source].
+type source Writer
+
+// Count takes what has been added in the last whole second or, at the end, in this one.
+func (w *source) Count(h *history.History, now time.Time) writer.Progress {
+	head, through := &h.Head, now.Unix()
+	if head.Stopped {
+		through++
+	}
 	second := max(through-1, head.Through)
 	w.mu.Lock()
 	for key, c := range w.cells.Values {
 		abandoned := c.handle.Value() == nil
 		for class := range c.classes {
-			w.ledger.Add(key, series.Class(class), second, c.classes[class].take())
+			h.Add(key, series.Class(class), second, c.classes[class].take())
 		}
 		if abandoned {
 			w.cells.Remove(key)
@@ -110,8 +114,7 @@ func (w *Writer) publish(now time.Time, through int64) {
 		}
 	}
 	w.mu.Unlock()
-	head.Through = max(head.Through, through)
-	w.publisher.Offer(w.ledger.Seal(now))
+	return writer.Progress{Through: through}
 }
 
 // Close publishes the last counts, and tells the fleet that this writer has
@@ -122,10 +125,9 @@ func (w *Writer) Close() error { return w.close() }
 func (w *Writer) finish() error {
 	defer w.link.pool.Close()
 	w.loop.Stop()
-	now := time.Now()
-	w.ledger.Head.Stopped = true
-	w.publish(now, now.Unix()+1)
+	w.writer.History.Head.Stopped = true
+	w.writer.Step(time.Now())
 	ctx, cancel := context.WithTimeout(context.Background(), 2*w.link.timeout)
 	defer cancel()
-	return w.publisher.Close(ctx)
+	return w.writer.Publisher.Close(ctx)
 }

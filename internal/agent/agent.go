@@ -17,8 +17,11 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
+	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/statefile"
+	"github.com/trailcount/trailcount/internal/store/writer"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -39,9 +42,10 @@ type Agent struct {
 	loop      *beat.Loop
 
 	// These are the loop's until it has set started.
-	logs  *logs
-	keys  *keys
-	state *statefile.File // nil if there is none
+	writer writer.Writer
+	logs   *accesslog.Source
+	keys   *keys
+	state  *statefile.File // nil if there is none
 	// overtaken is set if an agent with another state file followed our logs.
 	overtaken bool
 
@@ -75,20 +79,22 @@ func newAgent(cfg *Config, show func(warning string)) (*Agent, error) {
 	head.Windows, head.Rank = cfg.Windows.Lengths, map[Report]int64{Always: 1, Auto: head.StartedNano}[cfg.Report]
 	a.cache = fleetcache.NewCache(cfg.Prefix, a.pool, a.log)
 	a.publisher = fleetcache.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
-	a.logs, a.keys = newLogs(a, head), newKeys(a)
+	h := history.New(head, cfg.Windows, cfg.MaxSeries)
+	a.logs, a.keys = accesslog.New(cfg.Prefix, cfg.Logs, h, cfg.Windows, a.log), newKeys(a)
+	a.writer = writer.Writer{History: h, Publisher: a.publisher, Sources: []writer.Source{a.logs}}
 	a.reporter.init(a)
 	return a, nil
 }
 
 func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 	if a.started.Load() {
-		return a.logs.step(now, false)
+		return a.step(now)
 	}
 	if a.mustWait() {
 		return false
 	}
 	a.resume(ctx, now)
-	more = a.logs.step(time.Now(), false)
+	more = a.step(time.Now())
 	a.keys.start()
 	a.started.Store(true)
 	return more
@@ -97,11 +103,11 @@ func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 // mustWait reports whether another agent on this machine has all of our logs.
 // This one then publishes nothing, and takes over when the other ends.
 func (a *Agent) mustWait() bool {
-	if a.waiting.Store(a.logs.follower.Waiting()); !a.waiting.Load() {
+	if a.waiting.Store(a.logs.Waiting()); !a.waiting.Load() {
 		return false
 	}
 	a.log.Warn("waiting", fmt.Errorf("another agent on this machine follows the same logs under prefix %q: waiting for it to end", a.cfg.Prefix))
-	if _, err := statefile.Read(a.cfg.StateFile); a.logs.follower.Waiting() {
+	if _, err := statefile.Read(a.cfg.StateFile); a.logs.Waiting() {
 		a.overtaken = err == nil
 	}
 	return true
@@ -109,8 +115,38 @@ func (a *Agent) mustWait() bool {
 
 func (a *Agent) resume(ctx context.Context, now time.Time) {
 	contents := a.openState()
-	a.logs.resume(ctx, contents, now)
-	a.keys.resume(contents.Parts[statefile.Keys])
+	if a.keys.resume(contents.Parts[statefile.Keys]); len(a.cfg.Logs) == 0 {
+		return
+	}
+	if a.state != nil {
+		a.writer.Commit = func(s *history.Snapshot) {
+			a.commit(statefile.Logs, statefile.Part{Snapshot: s, Notes: a.logs.Notes()})
+		}
+	}
+	head, start := &a.writer.History.Head, a.cfg.Windows.Start(now)
+	head.Began, head.Through = now.Unix(), now.Unix()
+	if part, ok := contents.Parts[statefile.Logs]; ok {
+		if a.writer.History.Resume(part.Snapshot); a.overtaken {
+			part.Notes = nil
+		}
+		if !a.logs.Restore(part.Notes, now) {
+			head.LostBefore = now.Unix()
+		}
+		return
+	}
+	// A cloned machine has the logs of the one that it was cloned from.
+	cloned := contents.Owner.Host != "" && contents.Owner.Host != a.cfg.Hostname
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Memcached.Timeout)
+	defer cancel()
+	readBack := !cloned && !a.cache.Knows(ctx, a.cfg.Hostname, start)
+	if a.logs.Resume(follow.Saved{}, readBack, now); readBack {
+		head.Through = start - 1
+	}
+}
+
+func (a *Agent) step(now time.Time) (more bool) {
+	a.writer.History.Head.Keys, a.writer.History.Head.Reporting = a.keys.lines(), a.reporter.active.Load()
+	return a.writer.Step(now)
 }
 
 func (a *Agent) openState() (contents statefile.Contents) {
@@ -146,9 +182,10 @@ func (a *Agent) Stop() {
 	a.reporter.stop()
 	if a.started.Load() {
 		a.keys.stop()
-		a.logs.step(time.Now(), true)
+		a.writer.History.Head.Stopped = true
+		a.step(time.Now())
 	}
-	a.logs.follower.Close() // before the state file, as mustWait assumes
+	a.logs.Close() // before the state file, as mustWait assumes
 	if a.state != nil {
 		a.state.Close()
 	}

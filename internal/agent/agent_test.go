@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/statefile"
@@ -40,7 +41,7 @@ func v1Config(t *testing.T, dir, server string) *Config {
 		Memcached: mempool.Config{Servers: []string{server}, Timeout: testbed.Patience},
 		Prefix:    "web", Windows: windows, Report: Always, Hostname: "web-01", MaxSeries: 10, StateFile: filepath.Join(dir, "state.db"),
 		Keys: []appkeys.Key{{Prefix: "web", Name: "orders", Layout: appkeys.Total}},
-		Logs: []Log{{Patterns: []string{filepath.Join(dir, "access.log")}, Kind: kind}},
+		Logs: []accesslog.Log{{Patterns: []string{filepath.Join(dir, "access.log")}, Kind: kind}},
 	}
 }
 
@@ -70,8 +71,8 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	now := v1Saved.Add(time.Minute)
 	a.resume(t.Context(), now)
 	defer a.state.Close()
-	defer a.logs.follower.Close()
-	a.logs.step(now, false)
+	defer a.logs.Close()
+	a.step(now)
 	a.keys.sample(t.Context(), now)
 	require.NoError(t, a.publisher.Close(t.Context()))
 
@@ -89,5 +90,5 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 		"bytes vhost b.example 1m 1", "bytes vhost b.example 1h 21", "bytes vhost b.example 24h 21",
 		"orders 1m 7", "orders 1h 47", "orders 24h 47",
 	}, got)
-	require.EqualValues(t, 1, a.logs.health.Load().LinesRead, "only the new line is read")
+	require.EqualValues(t, 1, a.logs.Health.Load().LinesRead, "only the new line is read")
 }

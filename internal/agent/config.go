@@ -10,8 +10,8 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
-	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -40,13 +40,7 @@ type Config struct {
 
 	Keys              []appkeys.Key
 	DiscoveryInterval time.Duration
-	Logs              []Log
-}
-
-// Log is some access logs of one kind.
-type Log struct {
-	Patterns []string
-	Kind     logcount.Kind
+	Logs              []accesslog.Log
 }
 
 // Connect returns the pool, which is nil if there are no servers.

@@ -11,6 +11,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
@@ -31,8 +32,8 @@ type Result struct {
 
 // Health is the agent's own state. Counts are since it started.
 type Health struct {
-	LogHealth
-	ServersUp, Connections, Series           int
+	accesslog.Health
+	ServersUp, Connections                   int
 	Reporter, Waiting                        bool
 	Warnings, RecordsRejected, ValuesSkipped int64
 }
@@ -68,10 +69,9 @@ func (a *Agent) Gather(now time.Time) (result Result) {
 	h := &result.Health
 	if a.started.Load() {
 		result.Fleet, result.Host = a.reporter.gather(ctx, now)
-		h.Series = len(a.keys.sampler.Keys())
 	}
-	h.LogHealth = *a.logs.health.Load()
-	h.Series, h.ServersUp = h.Series+h.series+len(a.keys.source.Listed(appkeys.PerSecond)), a.publisher.Up()
+	h.Health = *a.logs.Health.Load()
+	h.Series, h.ServersUp = h.Series+len(a.keys.sampler.Keys())+len(a.keys.source.Listed(appkeys.PerSecond)), a.publisher.Up()
 	h.Reporter, h.Waiting = a.reporter.active.Load(), a.waiting.Load()
 	h.Warnings, h.RecordsRejected, h.ValuesSkipped = a.log.Count(), a.cache.Rejected.Load(), a.keys.source.Skipped.Load()
 	for _, server := range a.keys.source.Servers {
@@ -175,14 +175,12 @@ func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[fleetca
 // hostTotals leaves out a zero that only means that a log could not be read.
 func (r *reporter) hostTotals(now time.Time) (totals []sums.Total) {
 	s, end := r.publisher.Latest(), r.cfg.Windows.End(now)
-	_ = r.own.Set(s.Head.Writer, s.Pages) // our own pages are usable
+	_ = r.own.Set(s.Pages) // our own pages are usable
 	r.own.Move(end)
 	for _, t := range r.own.Totals(s.Head.Counters) {
 		span := t.Window.Ending(end)
-		t.Prefix, t.Origin, t.Seconds = string(r.cfg.Prefix), record.Log, span.After(s.Head.Began)
-		if !s.Head.Covers(span, t.Window.Width()) {
-			t.Missing = 1
-		}
+		t.Prefix, t.Origin = string(r.cfg.Prefix), record.Log
+		t.Add(span, s.Head.Began, s.Head.Covers(span, t.Window.Width()))
 		if !t.Series.Tagged() && (t.Missing == 0 || t.Sum() > 0) {
 			totals = append(totals, t)
 		}

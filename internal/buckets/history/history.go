@@ -4,6 +4,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -44,6 +45,7 @@ type History struct {
 	pending  int                     // additions since the pages were encoded
 	spans    map[record.PageID]*span // by first part
 	order    []*span
+	swept    int64 // minute
 }
 
 // NewHead returns the head of a new writer that begins to count now. An empty
@@ -106,6 +108,10 @@ func (l *History) Add(key series.Key, class series.Class, second, n int64) {
 }
 
 func (l *History) see(key series.Key, second int64) series.Key {
+	if _, known := l.lastSeen.Values[key]; !known && second/60 != l.swept {
+		l.sweep(second-int64(l.windows.Longest())-60, second+int64(l.windows.Longest())+60)
+		l.swept = second / 60
+	}
 	key, last := l.lastSeen.Place(key, func(series.Key) *int64 { return new(int64) })
 	*last = max(*last, second)
 	return key
@@ -134,6 +140,16 @@ func (l *History) Seal(now time.Time) *Snapshot {
 		}
 	}
 	return s
+}
+
+// Pages returns all that was added, however old, in order of time.
+func (l *History) Pages() (pages []*record.Page) {
+	l.absorb()
+	for _, sp := range l.order {
+		pages = append(pages, sp.parts...)
+	}
+	slices.SortStableFunc(pages, func(a, b *record.Page) int { return cmp.Compare(a.ID.Start, b.ID.Start) })
+	return pages
 }
 
 // absorb moves the pending counts into their pages, at a new version.
@@ -170,9 +186,13 @@ func (l *History) retain(now time.Time) {
 		}
 		return drop
 	})
-	start := l.windows.Start(now)
+	l.sweep(l.windows.Start(now), second+60)
+}
+
+// sweep frees the room of the series whose last count is outside some seconds.
+func (l *History) sweep(from, to int64) {
 	for key, last := range l.lastSeen.Values {
-		if *last = min(*last, second); *last < start {
+		if *last < from || *last > to {
 			l.lastSeen.Remove(key)
 		}
 	}

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math"
@@ -124,10 +123,8 @@ func (p *Page) Columns() ([]Column, error) {
 	return columns, d.finish()
 }
 
-// SameColumns reports whether two pages have the same columns in the same order.
-func (p *Page) SameColumns(o *Page) bool {
-	return p.columns == o.columns && bytes.Equal(p.table, o.table)
-}
+// Table returns the encoded names of the columns. Equal bytes mean equal columns.
+func (p *Page) Table() []byte { return p.table }
 
 // Row returns the encoded counts of a bucket. Equal bytes mean equal counts.
 func (p *Page) Row(i int) Row {

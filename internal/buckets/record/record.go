@@ -25,8 +25,8 @@ const (
 	kindPage   = 'P'
 	kindRoster = 'R'
 
-	// marker is in every key of ours, and no counter's key may have it.
-	marker         = "_tc~"
+	// marker starts the name of every record, and of no counter.
+	marker         = "tc~"
 	maxPrefixBytes = 128
 )
 
@@ -62,33 +62,32 @@ type Prefix string
 
 // Validate checks the option prefix.
 func (p Prefix) Validate() error {
-	if !series.IsClean(string(p)) || len(p) > maxPrefixBytes || strings.Contains(string(p), " ") || IsOurs(string(p)+"_") {
-		return fmt.Errorf("prefix: %.140q must be 1 to %d bytes with no space, backslash, control character or %q", p, maxPrefixBytes, marker)
+	if !series.IsClean(string(p)) || len(p) > maxPrefixBytes || strings.Contains(string(p), " ") || IsOurs(string(p)) {
+		return fmt.Errorf("prefix: %.140q must be 1 to %d bytes with no space, backslash, control character or %q", p, maxPrefixBytes, "_"+marker)
 	}
 	return nil
 }
 
-// Roster returns the key of a shard of the roster.
-func (p Prefix) Roster(shard int) string { return string(p) + marker + "r" + strconv.Itoa(shard) }
+// RosterName returns the name, in the prefix's bucket, of a shard of the roster.
+func RosterName(shard int) string { return marker + "r" + strconv.Itoa(shard) }
 
-// Head returns the key of a writer's head.
-func (p Prefix) Head(writer WriterID) string { return string(p) + marker + "h" + writer.String() }
+// HeadName returns the name of a writer's head.
+func HeadName(writer WriterID) string { return marker + "h" + writer.String() }
 
-// Page returns the key of a writer's page.
-func (p Prefix) Page(writer WriterID, id PageID) string {
-	key := append(append(make([]byte, 0, 64), p...), marker+"p"...)
-	key = strconv.AppendUint(key, uint64(writer), 16)
+// PageName returns the name of a writer's page.
+func PageName(writer WriterID, id PageID) string {
+	name := strconv.AppendUint(append(make([]byte, 0, 64), marker+"p"...), uint64(writer), 16)
 	for _, n := range [...]int64{id.Width, id.Start, id.Part} {
-		key = strconv.AppendInt(append(key, '.'), n, 10)
+		name = strconv.AppendInt(append(name, '.'), n, 10)
 	}
-	return string(key)
+	return string(name)
 }
 
-// Nonce returns the key whose random value tells one server from another.
-func (p Prefix) Nonce() string { return string(p) + marker + "n" }
+// NonceName is the name of the random value that tells one server from another.
+const NonceName = marker + "n"
 
 // IsOurs reports whether a key belongs to a record, under any prefix.
-func IsOurs(key string) bool { return strings.Contains(key, marker) }
+func IsOurs(key string) bool { return strings.Contains(key, "_"+marker) }
 
 // encoder builds a record.
 type encoder []byte

@@ -78,9 +78,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 	require.Equal(t, v1Cells, cellsOf(page))
 	require.Equal(t, v1Head.Pages[0], PageRef{page.ID, page.Version})
 
-	web := Prefix("web")
-	require.Equal(t, []string{"web_tc~r60", "web_tc~habc", "web_tc~pabc.1.1741608000.0", "web_tc~n"},
-		[]string{web.Roster(head.Writer.Shard()), web.Head(head.Writer), web.Page(head.Writer, page.ID), web.Nonce()})
+	require.Equal(t, []string{"tc~r60", "tc~habc", "tc~pabc.1.1741608000.0", "tc~n"},
+		[]string{RosterName(head.Writer.Shard()), HeadName(head.Writer), PageName(head.Writer, page.ID), NonceName})
 }
 
 func TestFormat1IsWhatIsWritten(t *testing.T) {

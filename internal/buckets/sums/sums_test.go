@@ -48,6 +48,7 @@ func TestLedgersAndTallyMatchAListOfEvents(t *testing.T) {
 		now := int64(noon)
 		for range 150 {
 			now += []int64{0, 1, 1, 10, 61, 500}[rng.IntN(6)]
+			var pages []*record.Page
 			for id, l := range ledgers {
 				for range rng.IntN(4) {
 					e := event{tagged(rng.IntN(4)), series.Class(rng.IntN(series.Classes)), now - rng.Int64N(1<<rng.IntN(14)), 1 + rng.Int64N(1<<rng.IntN(50))}
@@ -55,12 +56,13 @@ func TestLedgersAndTallyMatchAListOfEvents(t *testing.T) {
 					events = append(events, e)
 				}
 				snapshot := l.Seal(time.Unix(now, 0))
-				require.NoError(t, tally.Set(l.Head.Writer, snapshot.Pages))
+				pages = append(pages, snapshot.Pages...)
 				if rng.IntN(20) == 0 {
 					ledgers[id] = history.New(record.Head{}, windows, 100)
 					ledgers[id].Resume(snapshot)
 				}
 			}
+			require.NoError(t, tally.Set(pages))
 			end := now - rng.Int64N(100)
 			tally.Move(end)
 			for _, total := range tally.Totals(counters) {
@@ -74,11 +76,11 @@ func TestLedgersAndTallyMatchAListOfEvents(t *testing.T) {
 			}
 		}
 		for _, l := range ledgers {
-			require.NoError(t, tally.Set(l.Head.Writer, l.Seal(time.Unix(now+20_000, 0)).Pages))
+			require.NoError(t, tally.Set(l.Seal(time.Unix(now+20_000, 0)).Pages))
 			require.Zero(t, l.Series())
 		}
-		require.Empty(t, tally.series.Values)
-		require.Empty(t, tally.writers)
+		require.Empty(t, tally.counts.series.Values)
+		require.Empty(t, tally.counts.blocks)
 	}
 }
 
@@ -88,7 +90,7 @@ func TestSumsSaturateAndRecover(t *testing.T) {
 	l.Add("n", 0, noon, math.MaxInt64)
 	l.Add("n", 0, noon+1, math.MaxInt64)
 	l.Add("n", 0, noon+2, 5)
-	require.NoError(t, tally.Set(0, l.Seal(time.Unix(noon+3, 0)).Pages))
+	require.NoError(t, tally.Set(l.Seal(time.Unix(noon+3, 0)).Pages))
 	for i, want := range []int64{math.MaxInt64, math.MaxInt64, 5, 0} {
 		tally.Move(noon + 3 + int64(i))
 		require.Equal(t, map[string]int64{`"n" 3s`: want}, sumsOf(tally))
@@ -103,7 +105,7 @@ func TestSmallestSeriesAreFoldedAndEmptyOnesRetire(t *testing.T) {
 		for i := range 3 {
 			l.Add(tagged(10*id+i), 0, noon+int64(id), int64(10*id+i+1))
 		}
-		require.NoError(t, tally.Set(record.WriterID(id), l.Seal(time.Unix(noon+2, 0)).Pages))
+		require.NoError(t, tally.Replace(nil, l.Seal(time.Unix(noon+2, 0)).Pages[0]))
 		require.EqualValues(t, 1, l.Folded)
 	}
 	tally.Move(noon + 2)
@@ -123,7 +125,7 @@ func TestManySeriesSpillIntoParts(t *testing.T) {
 		}
 		pages := l.Seal(time.Unix(noon+100*second, 0)).Pages
 		require.Len(t, pages, 3)
-		require.NoError(t, tally.Set(0, pages))
+		require.NoError(t, tally.Set(pages))
 	}
 	tally.Move(noon + 2)
 	sums := sumsOf(tally)

@@ -20,7 +20,7 @@ type Total struct {
 	ByClass [series.Classes]int64
 	Coverage
 
-	// The tally leaves these to its owner.
+	// The table leaves these to its owner.
 	Prefix string
 	Origin record.Origin
 }
@@ -32,6 +32,13 @@ type Coverage struct {
 	// Seconds is how much of the window lies after counting began.
 	Seconds        int64
 	Hosts, Missing int
+}
+
+// Add takes in one more party to a total, which has counted since a second.
+func (c *Coverage) Add(span window.Range, began int64, covers bool) {
+	if c.Seconds = max(c.Seconds, span.After(began)); !covers {
+		c.Missing++
+	}
 }
 
 // Sum returns the total of all classes.
@@ -63,12 +70,13 @@ func (r *row) add(o row) {
 // End is set in its Coverage.
 func (t *Table) Totals(counters []record.Counter) []Total {
 	rows := map[string][]row{}
-	for key, s := range t.series.Values {
+	for key, s := range t.counts.series.Values {
 		r := t.newRow(key)
-		for i := range s.byClass {
-			n := s.byClass[i].Int64()
-			r.windows[i%len(t.lengths)][i/len(t.lengths)] = n
-			r.weight = counter.Plus(r.weight, n)
+		for w := range r.windows {
+			for class := range series.Classes {
+				r.windows[w][class] = t.counts.windows[w].Total(s.column + class)
+				r.weight = counter.Plus(r.weight, r.windows[w][class])
+			}
 		}
 		if r.weight > 0 {
 			rows[key.Counter()] = append(rows[key.Counter()], r)
@@ -79,7 +87,7 @@ func (t *Table) Totals(counters []record.Counter) []Total {
 		for _, r := range t.arrange(c.Name, rows[c.Name]) {
 			for w, length := range t.lengths {
 				totals = append(totals, Total{
-					Series: r.key, Web: c.Web, Window: length, ByClass: r.windows[w], Coverage: Coverage{End: t.ranges[w].To},
+					Series: r.key, Web: c.Web, Window: length, ByClass: r.windows[w], Coverage: Coverage{End: length.Ending(t.end).To},
 				})
 			}
 		}
@@ -116,4 +124,22 @@ func (t *Table) arrange(name string, rows []row) []row {
 
 func (t *Table) newRow(key series.Key) row {
 	return row{key: key, windows: make([][series.Classes]int64, len(t.lengths))}
+}
+
+// Steps returns each counter's totals over so many equal parts of a span.
+func (t *Table) Steps(span window.Range, n int64) map[string][]int64 {
+	steps := map[string][]int64{}
+	var step counter.Sliding
+	for i := range n {
+		step.Move(span.From+i*(span.To-span.From)/n, span.From+(i+1)*(span.To-span.From)/n, t.counts.overlapping(t.lengths[0].Width()))
+		for key, s := range t.counts.series.Values {
+			if steps[key.Counter()] == nil {
+				steps[key.Counter()] = make([]int64, n)
+			}
+			for class := range series.Classes {
+				steps[key.Counter()][i] = counter.Plus(steps[key.Counter()][i], step.Total(s.column+class))
+			}
+		}
+	}
+	return steps
 }

@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/source/logformat"
@@ -20,7 +20,7 @@ const (
 	lastBytes = 2 * logformat.MaxLineBytes
 )
 
-func (r *Report) log(log agent.Log) {
+func (r *Report) log(log accesslog.Log) {
 	for _, pattern := range log.Patterns {
 		names, err := follow.Expand(pattern)
 		if err != nil {

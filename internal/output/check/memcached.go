@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/mempool"
@@ -40,7 +41,7 @@ func (r *Report) memcached(ctx context.Context, cfg *agent.Config) {
 // server reports whether the server answers.
 func (r *Report) server(ctx context.Context, s *mempool.Server, cfg *agent.Config) bool {
 	m, lead := cfg.Memcached, "memcached "+s.Addr()+": "
-	if _, err := s.GetMulti(ctx, []string{cfg.Prefix.Nonce()}); err != nil {
+	if _, err := s.Bucket(string(cfg.Prefix)).GetMulti(ctx, []string{record.NonceName}); err != nil {
 		r.fail(err.Error() + ": check that it runs at this address, and the options for TLS and authentication")
 		return false
 	}

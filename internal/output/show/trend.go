@@ -1,31 +1,29 @@
 package show
 
 import (
+	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
 // trend sums pages into equal steps, for each counter.
 type trend struct {
-	span  window.Range
-	width int64
-	steps map[string][]int64
+	span   window.Range
+	length window.Length
+	steps  map[string][]int64
 }
 
 func (v *Viewer) newTrend(now time.Time) trend {
 	length := v.cfg.Windows.Longest()
-	for _, l := range v.cfg.Windows.Lengths {
-		if l.Duration() >= time.Hour {
-			length = l
-			break
-		}
+	if i := slices.IndexFunc(v.cfg.Windows.Lengths, func(l window.Length) bool { return l.Duration() >= time.Hour }); i >= 0 {
+		length = v.cfg.Windows.Lengths[i]
 	}
 	span := length.Ending(v.cfg.Windows.End(now))
-	span.From = max(span.From, span.To-3600)
-	return trend{span, length.Width(), map[string][]int64{}}
+	return trend{window.Range{From: max(span.From, span.To-3600), To: span.To}, length, map[string][]int64{}}
 }
 
 func (t trend) of(name string) []int64 {
@@ -37,35 +35,12 @@ func (t trend) of(name string) []int64 {
 
 // add returns what the pages added to each counter.
 func (t trend) add(pages []*record.Page) map[string]int64 {
-	sums := map[string]int64{}
-	for _, page := range pages {
-		if page == nil || page.ID.Width != t.width {
-			continue
-		}
-		columns, err := page.Columns()
-		if err != nil {
-			continue // the reader has reported it
-		}
-		counts, lines := make([]int64, len(columns)), make([][]int64, len(columns))
-		for i, c := range columns {
-			lines[i] = t.of(c.Series.Counter())
-		}
-		own := make([]int64, len(columns))
-		for row := range record.Rows {
-			second := page.ID.Start + int64(row)*t.width
-			if second < t.span.From || second >= t.span.To {
-				continue
-			}
-			clear(counts)
-			page.Row(row).AddTo(counts)
-			for i, n := range counts {
-				step := &lines[i][(second-t.span.From)*int64(len(lines[i]))/(t.span.To-t.span.From)]
-				*step, own[i] = counter.Plus(*step, n), counter.Plus(own[i], n)
-			}
-		}
-		for i, c := range columns {
-			sums[c.Series.Counter()] = counter.Plus(sums[c.Series.Counter()], own[i])
+	table, added := sums.New([]window.Length{t.length}, 1), map[string]int64{}
+	_ = table.Set(pages) // the reader has reported any that is unusable
+	for name, steps := range table.Steps(t.span, min(30, t.span.To-t.span.From)) {
+		for i, n := range steps {
+			t.of(name)[i], added[name] = counter.Plus(t.of(name)[i], n), counter.Plus(added[name], n)
 		}
 	}
-	return sums
+	return added
 }

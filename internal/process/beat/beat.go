@@ -77,3 +77,15 @@ func Half(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 	return ctx, func() {}
 }
+
+// Each does n jobs at once, so that none holds up another, and waits for them.
+func Each(n int, job func(i int)) {
+	var wg sync.WaitGroup
+	for i := 1; i < n; i++ {
+		wg.Go(func() { job(i) })
+	}
+	if n > 0 {
+		job(0)
+	}
+	wg.Wait()
+}

@@ -97,7 +97,7 @@ func (k Key) String() string { return k.Prefix + " " + k.Name + " " + string(k.L
 // IsPattern reports whether the key stands for all that match it.
 func (k Key) IsPattern() bool { return strings.Contains(k.Name, "*") }
 
-func (k Key) stored() string               { return k.Prefix + "_" + k.Name }
+func (k Key) stored() string               { return mempool.Key(k.Prefix, k.Name) }
 func (k Key) storedAt(second int64) string { return k.stored() + "_" + strconv.FormatInt(second, 10) }
 func (k Key) series() series.Key           { return series.Key(k.Prefix + " " + k.Name) }
 
@@ -170,7 +170,7 @@ func newHistory(windows window.Set) past {
 
 // totals returns the keys' totals for which cover reports that anything is known.
 func (h past) totals(pages []*record.Page, keys []Key, end int64, cover func(Key, window.Range, *sums.Coverage) bool) []Result {
-	_ = h.tally.Set(0, pages) // our own pages are usable
+	_ = h.tally.Set(pages) // our own pages are usable
 	h.tally.Move(end)
 	counters := make([]record.Counter, len(keys))
 	for i, k := range keys {

@@ -63,7 +63,7 @@ func TestSamplerMatchesTheOracle(t *testing.T) {
 		case 0:
 			m.Command("flush_all")
 		case 1:
-			m.Command("delete " + cfg.Prefix.Nonce())
+			m.Command("delete " + cfg.nonceKey())
 		case 2:
 			next := NewSampler(cfg)
 			require.NoError(t, next.Resume(s.Save()))

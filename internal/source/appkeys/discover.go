@@ -39,7 +39,7 @@ func (c *Config) patterns() patterns {
 // match yields the keys that a stored key is, under the patterns' prefixes.
 func (p patterns) match(stored string) (keys []Key) {
 	for pattern, matcher := range p {
-		if name, ok := strings.CutPrefix(stored, pattern.Prefix+"_"); ok && matcher.MatchString(stored) {
+		if name, ok := strings.CutPrefix(stored, mempool.Key(pattern.Prefix, "")); ok && matcher.MatchString(stored) {
 			if k, err := NewKey(pattern.Prefix, name, ""); err == nil && !k.IsPattern() && !perSecondKey.MatchString(stored) {
 				keys = append(keys, k)
 			}

@@ -146,12 +146,8 @@ func (s *Sampler) Totals(now time.Time) []Result {
 		return nil
 	}
 	return s.history.totals(s.latest.Pages, s.keys(), s.cfg.Windows.End(now), func(k Key, r window.Range, c *sums.Coverage) bool {
-		covering, missing := s.books.count(s.cfg.Servers, string(k.series()), func(b baseline) bool {
-			return b.Second == s.round && b.Second >= r.To
-		})
-		kept := s.latest.Head.KeptFrom[window.Index(window.Length(r.To-r.From).Width())]
-		c.Seconds, c.Missing = r.After(max(s.followed[k].began, kept, s.latest.Head.LostBefore)), missing
-		return covering > 0
+		began := max(s.followed[k].began, s.latest.Head.KeptFrom[window.Index(window.Length(r.To-r.From).Width())], s.latest.Head.LostBefore)
+		return s.books.cover(c, r, began, s.cfg.Servers, string(k.series()), func(b baseline) bool { return b.Second == s.round && b.Second >= r.To })
 	})
 }
 

@@ -69,19 +69,13 @@ func (r *SecondReader) Read(ctx context.Context, now time.Time, keys []Key) []Re
 			}
 		})
 	})
-	var wg sync.WaitGroup
-	for _, read := range readers {
-		wg.Go(read)
-	}
-	wg.Wait()
+	beat.Each(len(readers), func(i int) { readers[i]() })
 
 	r.pages = r.history.ledger.Seal(now).Pages
 	return r.history.totals(r.pages, keys, needed.To, func(k Key, span window.Range, c *sums.Coverage) bool {
-		covering, missing := r.books.count(r.cfg.Servers, string(k.series()), func(s *seconds) bool {
+		return r.books.cover(c, span, span.From, r.cfg.Servers, string(k.series()), func(s *seconds) bool {
 			return s.fresh == r.reads && s.read.From <= span.From
 		})
-		c.Seconds, c.Missing = span.To-span.From, missing
-		return covering > 0
 	})
 }
 

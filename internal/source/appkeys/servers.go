@@ -6,9 +6,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -23,27 +26,26 @@ type answer struct {
 
 // askAll gets keys from every server at once, and returns the answers.
 func (c *Config) askAll(ctx context.Context, keys []string) []answer {
-	keys = append(slices.Clip(keys), c.Prefix.Nonce())
+	keys = append(slices.Clip(keys), c.nonceKey())
 	answers := make([]answer, len(c.Servers))
-	var wg sync.WaitGroup
-	for i, server := range c.Servers {
-		wg.Go(func() {
-			items, err := server.GetMulti(ctx, keys)
-			if err == nil {
-				answers[i] = answer{server, c.nonce(ctx, server, items), items}
-			} else if !errors.Is(ctx.Err(), context.Canceled) {
-				c.Log.Warn(server.Addr(), err)
-			}
-		})
-	}
-	wg.Wait()
+	beat.Each(len(answers), func(i int) {
+		server := c.Servers[i]
+		items, err := server.GetMulti(ctx, keys)
+		if err == nil {
+			answers[i] = answer{server, c.nonce(ctx, server, items), items}
+		} else if !errors.Is(ctx.Err(), context.Canceled) {
+			c.Log.Warn(server.Addr(), err)
+		}
+	})
 	return slices.DeleteFunc(answers, func(a answer) bool { return a.server == nil })
 }
+
+func (c *Config) nonceKey() string { return mempool.Key(string(c.Prefix), record.NonceName) }
 
 // nonce returns a text that is the same for two names of one server. It is the
 // server's address if none can be left there.
 func (c *Config) nonce(ctx context.Context, server *mempool.Server, items map[string]mempool.Item) string {
-	key := c.Prefix.Nonce()
+	key := c.nonceKey()
 	if _, ok := items[key]; !ok && !c.ReadOnly {
 		// Whoever wins, the value that is read back is the one.
 		_ = server.CompareAndSwap(ctx, key, mempool.Item{Value: []byte(rand.Text())}, nonceExpiry)
@@ -92,8 +94,8 @@ func (n notebooks[V]) open(answers []answer, clone func(V) V, use func(answer, m
 	maps.DeleteFunc(n.Books, func(nonce string, _ map[string]V) bool { return !slices.Contains(inUse, nonce) })
 }
 
-// count returns how many distinct servers cover a key, and how many do not.
-func (n notebooks[V]) count(servers []*mempool.Server, key string, covers func(V) bool) (covering, missing int) {
+// cover adds each distinct server to a key's coverage, and reports whether any covers it.
+func (n notebooks[V]) cover(c *sums.Coverage, span window.Range, began int64, servers []*mempool.Server, key string, covers func(V) bool) bool {
 	var seen []string
 	for _, server := range servers {
 		nonce := n.Nonces[server.Addr()]
@@ -101,11 +103,8 @@ func (n notebooks[V]) count(servers []*mempool.Server, key string, covers func(V
 			continue
 		}
 		seen = append(seen, nonce)
-		if v, ok := n.Books[nonce][key]; ok && covers(v) {
-			covering++
-		} else {
-			missing++
-		}
+		v, ok := n.Books[nonce][key]
+		c.Add(span, began, ok && covers(v))
 	}
-	return covering, missing
+	return c.Missing < len(seen)
 }

@@ -12,11 +12,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -33,7 +33,7 @@ const (
 	settleSeconds = 5
 )
 
-// Server is a [mempool.Server], or a simulation of one.
+// Server is a [mempool.ServerBucket], or a simulation of one.
 type Server interface {
 	Addr() string
 	GetMulti(ctx context.Context, keys []string) (map[string]mempool.Item, error)
@@ -56,7 +56,7 @@ func NewCache(prefix record.Prefix, pool *mempool.Pool, log *warn.Log) *Cache {
 	c := &Cache{Prefix: prefix, Log: log}
 	if pool != nil {
 		for _, server := range pool.Servers() {
-			c.Servers = append(c.Servers, server)
+			c.Servers = append(c.Servers, server.Bucket(string(prefix)))
 		}
 	}
 	return c
@@ -84,40 +84,34 @@ type reply struct {
 	items  map[string]mempool.Item
 }
 
-// ask gets the same keys from every server at once.
-func (c *Cache) ask(ctx context.Context, keys []string) []reply {
+// ask gets the same keys from every server at once, but for any that skip marks.
+func (c *Cache) ask(ctx context.Context, keys []string, skip ...bool) []reply {
 	replies := make([]reply, len(c.Servers))
-	c.each(func(i int) { replies[i] = c.get(ctx, c.Servers[i], keys) })
+	beat.Each(len(c.Servers), func(i int) {
+		if replies[i].server = c.Servers[i]; i < len(skip) && skip[i] {
+			return
+		}
+		if items, err := c.Servers[i].GetMulti(ctx, keys); err == nil {
+			replies[i].items = items
+		} else if !errors.Is(ctx.Err(), context.Canceled) {
+			c.Log.Warn(c.Servers[i].Addr(), err)
+		}
+	})
 	return replies
 }
 
-func (c *Cache) get(ctx context.Context, server Server, keys []string) reply {
-	items, err := server.GetMulti(ctx, keys)
-	if err == nil {
-		return reply{server, items}
+// silent marks the servers that gave no reply.
+func silent(replies []reply) (skip []bool) {
+	for _, r := range replies {
+		skip = append(skip, r.items == nil)
 	}
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		c.Log.Warn(server.Addr(), err)
-	}
-	return reply{server: server}
-}
-
-// each calls f for every server at once, so that none holds up another.
-func (c *Cache) each(f func(server int)) {
-	var wg sync.WaitGroup
-	for i := 1; i < len(c.Servers); i++ {
-		wg.Go(func() { f(i) })
-	}
-	if len(c.Servers) > 0 {
-		f(0)
-	}
-	wg.Wait()
+	return skip
 }
 
 func (c *Cache) rosterKeys() []string {
 	keys := make([]string, record.Shards)
 	for shard := range keys {
-		keys[shard] = c.Prefix.Roster(shard)
+		keys[shard] = record.RosterName(shard)
 	}
 	return keys
 }
@@ -162,7 +156,7 @@ func (c *Cache) head(r reply, key string, writer record.WriterID, into *record.H
 
 func (c *Cache) reject(server Server, key string, err error) {
 	c.Rejected.Add(1)
-	c.Log.Warn(err.Error(), fmt.Errorf("memcached %s: skipping key %s: %w", server.Addr(), key, err))
+	c.Log.Warn(err.Error(), fmt.Errorf("memcached %s: skipping key %s: %w", server.Addr(), mempool.Key(string(c.Prefix), key), err))
 }
 
 // expired is true from the deadline on, which a socket notices before ctx does.

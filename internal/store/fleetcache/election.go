@@ -92,23 +92,15 @@ type ballot struct {
 	me     *record.Head
 	open   map[Duty]bool // duties that no elder has been found for
 	found  []*record.Head
-	listed bool         // whether a server gave us the roster
-	silent map[int]bool // servers that have failed once, and are not waited for again
+	listed bool   // whether a server gave us the roster
+	silent []bool // servers that have failed once, and are not waited for again
 }
 
 func (b *ballot) ask(ctx context.Context, keys []string) []reply {
 	ctx, cancel := beat.Half(ctx)
 	defer cancel()
-	replies := make([]reply, len(b.cache.Servers))
-	b.cache.each(func(i int) {
-		if !b.silent[i] {
-			replies[i] = b.cache.get(ctx, b.cache.Servers[i], keys)
-		}
-	})
-	b.silent = map[int]bool{}
-	for i, r := range replies {
-		b.silent[i] = r.items == nil
-	}
+	replies := b.cache.ask(ctx, keys, b.silent...)
+	b.silent = silent(replies)
 	return replies
 }
 
@@ -135,9 +127,9 @@ func (b *ballot) candidates(ctx context.Context) []record.WriterID {
 // hear gives up the duties of those writers that are live elders. It reports
 // whether any server could be believed about the ones that seem not to be.
 func (b *ballot) hear(ctx context.Context, writers []record.WriterID) (settled bool) {
-	keys := []string{b.cache.Prefix.Head(b.me.Writer)}
+	keys := []string{record.HeadName(b.me.Writer)}
 	for _, writer := range writers {
-		keys = append(keys, b.cache.Prefix.Head(writer))
+		keys = append(keys, record.HeadName(writer))
 	}
 	replies := b.ask(ctx, keys)
 	for i, r := range replies {

@@ -25,7 +25,7 @@ func busyFleet(t *testing.T, servers int, args ...string) (*world, []*testbed.Me
 		pool, err := mempool.New(mempool.Config{Servers: []string{m.Addr}, Timeout: 10 * time.Second})
 		require.NoError(t, err)
 		t.Cleanup(pool.Close)
-		processes, w.servers = append(processes, m), append(w.servers, pool.Servers()[0])
+		processes, w.servers = append(processes, m), append(w.servers, pool.Servers()[0].Bucket(string(testPrefix)))
 	}
 	w.add(3)
 	w.requireExact(w.run(130, 30), 2)
@@ -89,7 +89,7 @@ func TestEvictedPagesAreMissingAndThenRestored(t *testing.T) {
 	// Other traffic with items of our pages' size, while the heads are kept warm.
 	var hot []string
 	for _, h := range w.hosts {
-		hot = append(hot, testPrefix.Head(h.ledger.Head.Writer), testPrefix.Roster(h.ledger.Head.Writer.Shard()))
+		hot = append(hot, record.HeadName(h.ledger.Head.Writer), record.RosterName(h.ledger.Head.Writer.Shard()))
 	}
 	ctx, page := context.Background(), w.hosts[0].publisher.Latest().Pages[5]
 	for i := 0; servers[0].Stat("evictions") < 20_000; i++ {
@@ -191,9 +191,9 @@ func TestBadRecordsAreSkippedAndMended(t *testing.T) {
 	w, _ := busyFleet(t, 1)
 	s := w.hosts[0].publisher.Latest()
 	for key, good := range map[string][]byte{
-		testPrefix.Head(s.Head.Writer):                 s.Head.Encode(),
-		testPrefix.Page(s.Head.Writer, s.Pages[30].ID): s.Pages[30].Bytes,
-		testPrefix.Roster(s.Head.Writer.Shard()):       record.EncodeRoster(nil),
+		record.HeadName(s.Head.Writer):                 s.Head.Encode(),
+		record.PageName(s.Head.Writer, s.Pages[30].ID): s.Pages[30].Bytes,
+		record.RosterName(s.Head.Writer.Shard()):       record.EncodeRoster(nil),
 	} {
 		newer := append([]byte{}, good...)
 		newer[3]++

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/beat"
 )
 
 // want is a page to fetch, as an index into its writer's refs.
@@ -22,7 +23,16 @@ func (x want) ref() record.PageRef { return x.writer.refs[x.index] }
 func (x want) met() bool { return x.writer.versions[x.index] >= x.ref().Version }
 
 func (x want) fill(page *record.Page) {
-	x.writer.pages[x.index], x.writer.versions[x.index] = page, page.Version
+	x.writer.put(x.index, page)
+	x.writer.versions[x.index] = page.Version
+}
+
+// put replaces our copy of a page, in the table too.
+func (w *writer) put(i int, page *record.Page) {
+	if err := w.table.Replace(w.pages[i], page); err != nil {
+		w.unusable = err
+	}
+	w.pages[i] = page
 }
 
 // plan lines our copies up with the pages that the head lists and the windows
@@ -30,8 +40,10 @@ func (x want) fill(page *record.Page) {
 func (w *writer) plan(needed [len(window.Widths)]window.Range, wanted []want) []want {
 	i := 0
 	drop := func(n int) {
+		for j := range n {
+			w.put(i+j, nil)
+		}
 		w.refs, w.pages, w.versions = slices.Delete(w.refs, i, i+n), slices.Delete(w.pages, i, i+n), slices.Delete(w.versions, i, i+n)
-		w.changed = w.changed || n > 0
 	}
 	for _, ref := range w.head.Pages {
 		if !ref.ID.Range().Overlaps(needed[window.Index(ref.ID.Width)]) {
@@ -60,9 +72,6 @@ func (r *Reader) fetch(ctx context.Context, wanted []want) []want {
 	if len(wanted) > 4*len(r.writers) { // a cold start: make the short windows whole first
 		slices.SortFunc(wanted, func(a, b want) int { return cmp.Compare(b.ref().ID.Range().To, a.ref().ID.Range().To) })
 	}
-	for _, x := range wanted {
-		x.writer.changed = true
-	}
 	servers := len(r.cache.Servers)
 	for turn := 0; turn < servers && len(wanted) > 0; turn++ {
 		asked := make([][]want, servers)
@@ -70,7 +79,7 @@ func (r *Reader) fetch(ctx context.Context, wanted []want) []want {
 			i := (x.writer.server + turn) % servers
 			asked[i] = append(asked[i], x)
 		}
-		r.cache.each(func(i int) {
+		beat.Each(servers, func(i int) {
 			for batch := range slices.Chunk(asked[i], batchPages) {
 				r.answered[i] = r.answered[i] && ctx.Err() == nil && r.fetchBatch(ctx, r.cache.Servers[i], batch)
 			}
@@ -83,7 +92,7 @@ func (r *Reader) fetch(ctx context.Context, wanted []want) []want {
 func (r *Reader) fetchBatch(ctx context.Context, server Server, batch []want) (answered bool) {
 	keys := make([]string, len(batch))
 	for i, x := range batch {
-		keys[i] = r.cache.Prefix.Page(x.writer.member.Writer, x.ref().ID)
+		keys[i] = record.PageName(x.writer.member.Writer, x.ref().ID)
 	}
 	items, err := server.GetMulti(ctx, keys)
 	if err != nil && !expired(ctx) {
@@ -101,7 +110,9 @@ func (r *Reader) fetchBatch(ctx context.Context, server Server, batch []want) (a
 		if err != nil {
 			r.cache.reject(server, keys[i], err)
 		} else if page.Version >= min(x.ref().Version, x.writer.versions[x.index]+1) {
+			r.mu.Lock()
 			x.fill(page)
+			r.mu.Unlock()
 		}
 	}
 	return err == nil

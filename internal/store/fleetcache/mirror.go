@@ -61,7 +61,7 @@ func (m *mirror) sync(ctx context.Context, s *history.Snapshot) (err error) {
 	head := s.Head
 	head.LostBefore = max(head.LostBefore, m.twinAt)
 	raw := head.Encode()
-	if err := m.server.Set(ctx, m.cache.Prefix.Head(head.Writer), raw, listedFor); err != nil {
+	if err := m.server.Set(ctx, record.HeadName(head.Writer), raw, listedFor); err != nil {
 		return err
 	}
 	m.head = raw
@@ -72,11 +72,11 @@ func (m *mirror) sync(ctx context.Context, s *history.Snapshot) (err error) {
 // audit reads back the head and a few pages. If any is gone, so may the others
 // be, and all are written again. It returns the writer's shard of the roster.
 func (m *mirror) audit(ctx context.Context, s *history.Snapshot, now int64) (mempool.Item, error) {
-	prefix, writer := m.cache.Prefix, s.Head.Writer
-	keys := []string{prefix.Roster(writer.Shard()), prefix.Head(writer)}
+	writer := s.Head.Writer
+	keys := []string{record.RosterName(writer.Shard()), record.HeadName(writer)}
 	pages := m.nextAudit(s)
 	for _, page := range pages {
-		keys = append(keys, prefix.Page(writer, page.ID))
+		keys = append(keys, record.PageName(writer, page.ID))
 	}
 	items, err := m.server.GetMulti(ctx, keys)
 	if err != nil {
@@ -132,7 +132,7 @@ func (m *mirror) noteLoss(now int64) {
 
 // join enters or renews the writer in its shard, and clears out the departed.
 func (m *mirror) join(ctx context.Context, shard mempool.Item, h *record.Head, now int64) error {
-	key := m.cache.Prefix.Roster(h.Writer.Shard())
+	key := record.RosterName(h.Writer.Shard())
 	me := record.Member{Writer: h.Writer, Origin: h.Origin, Host: record.HostHash(h.Host), Rank: h.Rank, Seen: now}
 	for {
 		members, _ := record.DecodeRoster(shard.Value) // a damaged shard is replaced
@@ -178,7 +178,7 @@ func (m *mirror) storePages(ctx context.Context, s *history.Snapshot, now int64)
 		// A minute more than the ledger keeps it, for the sake of memcached's clock.
 		seconds := page.ID.Range().To + m.windows.Retention(page.ID.Width) + 60 - now
 		delete(m.stored, page.ID) // after a lost reply, either version may be there
-		if err := m.server.Set(ctx, m.cache.Prefix.Page(page.Writer, page.ID), page.Bytes, time.Duration(seconds)*time.Second); err != nil {
+		if err := m.server.Set(ctx, record.PageName(page.Writer, page.ID), page.Bytes, time.Duration(seconds)*time.Second); err != nil {
 			return err
 		}
 		m.stored[page.ID] = page

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
@@ -38,6 +39,7 @@ type Reader struct {
 	// damagedAt is when each shard that no server has whole was first seen so.
 	damagedAt [record.Shards]int64
 	spare     record.Head
+	mu        sync.Mutex // guards the tables while servers are read side by side
 }
 
 // writer is what a reader knows of one.
@@ -56,9 +58,8 @@ type writer struct {
 	pages    []*record.Page
 	versions []int64
 	lacking  []record.PageID // those that could not be had at the listed version
-	origin   record.Origin   // of the tally that has the pages
-	changed  bool            // since the tally was given them
-	unusable bool
+	table    *sums.Table
+	unusable error
 }
 
 // NewReader returns a reader that has read nothing. If own is not nil, its
@@ -86,22 +87,22 @@ func (r *Reader) Refresh(ctx context.Context, now time.Time) (more bool, err err
 	needed := r.neededRanges(end)
 	for id, w := range r.writers {
 		if max(w.heard, lastAlive(w.member)) < start {
-			r.setPages(id, w, record.None)
+			w.head.Pages = nil
 			delete(r.writers, id)
-			continue
 		}
-		wanted, w.lacking = w.plan(needed, wanted), w.lacking[:0]
+		if w.table = cmp.Or(w.table, r.tallies[w.head.Origin]); w.table != nil {
+			wanted, w.lacking = w.plan(needed, wanted), w.lacking[:0]
+		}
+		if w.unusable != nil {
+			r.cache.Rejected.Add(1)
+			r.cache.Log.Warn("unusable", fmt.Errorf("skipping pages of host %s: %w", w.head.Host, w.unusable))
+		}
 	}
 	wanted = r.fetch(ctx, r.fillOwn(wanted))
 	for _, x := range wanted {
 		x.writer.lacking = append(x.writer.lacking, x.ref().ID)
 	}
 	more = len(wanted) > 0 && expired(ctx)
-	for id, w := range r.writers {
-		if w.changed || w.origin != w.head.Origin {
-			r.setPages(id, w, w.head.Origin)
-		}
-	}
 	for _, t := range r.tallies {
 		t.Move(end)
 	}
@@ -114,20 +115,6 @@ func (r *Reader) neededRanges(end int64) (needed [len(window.Widths)]window.Rang
 		needed[window.Index(length.Width())] = length.Ending(end)
 	}
 	return needed
-}
-
-func (r *Reader) setPages(id record.WriterID, w *writer, origin record.Origin) {
-	if t := r.tallies[w.origin]; t != nil && w.origin != origin {
-		_ = t.Set(id, nil) // no page, so none that is unusable
-	}
-	w.origin, w.changed, w.unusable = origin, false, false
-	if t := r.tallies[origin]; t != nil {
-		if err := t.Set(id, w.pages); err != nil {
-			w.unusable = true
-			r.cache.Rejected.Add(1)
-			r.cache.Log.Warn("unusable", fmt.Errorf("skipping pages of host %s: %w", w.head.Host, err))
-		}
-	}
 }
 
 // readHeads reads the roster and the heads of the writers already known in one
@@ -160,19 +147,14 @@ func (r *Reader) readHeads(ctx context.Context) error {
 		for _, w := range joined {
 			keys = append(keys, w.headKey)
 		}
-		r.cache.each(func(i int) {
-			if r.answered[i] {
-				replies[i] = r.cache.get(ctx, r.cache.Servers[i], keys)
-			}
-		})
-		r.takeHeads(joined, replies)
+		r.takeHeads(joined, r.cache.ask(ctx, keys, silent(replies)...))
 	}
 	return nil
 }
 
 func (r *Reader) writer(id record.WriterID) *writer {
 	if r.writers[id] == nil {
-		r.writers[id] = &writer{member: record.Member{Writer: id}, headKey: r.cache.Prefix.Head(id)}
+		r.writers[id] = &writer{member: record.Member{Writer: id}, headKey: record.HeadName(id)}
 	}
 	return r.writers[id]
 }
@@ -249,7 +231,6 @@ func (r *Reader) fillOwn(wanted []want) []want {
 		i, found := slices.BinarySearchFunc(s.Pages, x.ref().ID, func(p *record.Page, id record.PageID) int { return p.ID.Compare(id) })
 		if found {
 			x.fill(s.Pages[i])
-			x.writer.changed = true
 		}
 		return found
 	})

@@ -58,14 +58,9 @@ func (r *Reader) coverage(origin record.Origin, length window.Length) sums.Cover
 		if w.kind() != origin {
 			continue
 		}
-		if w.head.Version > 0 {
-			c.Seconds = max(c.Seconds, span.After(w.head.Began))
-		}
+		c.Add(span, cmp.Or(w.head.Began, record.Never), !r.missing(w, length))
 		if w.head.Through >= span.To {
 			hosts[w.head.Host] = struct{}{}
-		}
-		if r.missing(w, length) {
-			c.Missing++
 		}
 	}
 	// A roster that is damaged or being refilled may hide a writer.
@@ -83,7 +78,7 @@ func (r *Reader) missing(w *writer, length window.Length) bool {
 	if w.lastHeard() < span.From {
 		return false
 	}
-	if w.head.Version == 0 || w.unusable || w.ahead || !w.head.Covers(span, length.Width()) {
+	if w.head.Version == 0 || w.unusable != nil || w.ahead || !w.head.Covers(span, length.Width()) {
 		return true
 	}
 	return slices.ContainsFunc(w.lacking, func(id record.PageID) bool { return id.Width == length.Width() && id.Range().Overlaps(span) })

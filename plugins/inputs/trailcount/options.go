@@ -18,6 +18,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -134,7 +135,7 @@ func (t *Trailcount) keys() (keys []appkeys.Key, err error) {
 	return keys, appkeys.Distinct(keys)
 }
 
-func (t *Trailcount) logs() (logs []agent.Log, err error) {
+func (t *Trailcount) logs() (logs []accesslog.Log, err error) {
 	var earlier []string
 	for _, l := range t.AccessLogs {
 		if len(l.Files) == 0 {
@@ -152,7 +153,7 @@ func (t *Trailcount) logs() (logs []agent.Log, err error) {
 		if err != nil {
 			return nil, err
 		}
-		logs, earlier = append(logs, agent.Log{Patterns: l.Files, Kind: kind}), append(earlier, l.Files...)
+		logs, earlier = append(logs, accesslog.Log{Patterns: l.Files, Kind: kind}), append(earlier, l.Files...)
 	}
 	return logs, nil
 }
