@@ -36,7 +36,7 @@ func TestBadConfigurationNamesTheOption(t *testing.T) {
 		strings.Repeat(block+servers+bucket, 2):   "same series",
 		strings.Repeat(block+log, 2):              "same series",
 		block + log + "tags = [\"url\"]":          "tags:",
-		block + log + "format = '$status $host'":  "no size",
+		block + log + "format = 'nginx default'":  "format:",
 	} {
 		path := testbed.WriteFile(t, t.TempDir(), "trailcount.conf", text)
 		got := run(t, "", "--config", path)

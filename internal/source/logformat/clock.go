@@ -11,6 +11,10 @@ import (
 type clock struct {
 	text   []byte // with the byte that ended it
 	second int64
+	// civil is the text up to the seconds, which is all that repeats where a
+	// fraction follows. It means utc in UTC, and local in the machine's zone.
+	civil      []byte
+	utc, local int64
 }
 
 // any reads a date or a Unix time.
@@ -28,31 +32,40 @@ func (c *clock) date(text []byte) (second int64, length int) {
 	if len(c.text) > 0 && bytes.HasPrefix(text, c.text) {
 		return c.second, len(c.text) - 1
 	}
-	var year, month, day int
+	if (len(c.civil) == 0 || !bytes.HasPrefix(text, c.civil)) && !c.readCivil(text) {
+		return 0, 0
+	}
+	length = len(c.civil) + fraction(text[len(c.civil):])
+	offset, n := zone(text[length:])
+	if n == 0 {
+		return max(1, c.local), length
+	}
+	second = max(1, c.utc-offset)
+	if length += n; length < len(text) {
+		c.text, c.second = append(c.text[:0], text[:length+1]...), second
+	}
+	return second, length
+}
+
+func (c *clock) readCivil(text []byte) bool {
+	var year, month, day, length int
 	switch {
 	case len(text) >= 20 && text[2] == '/' && text[6] == '/':
 		year, month, day, length = digits(text[7:11]), monthNumber(text[3:6]), digits(text[:2]), 12
 	case len(text) >= 19 && (text[4] == '-' || text[4] == '/') && text[7] == text[4]:
 		year, month, day, length = digits(text[:4]), digits(text[5:7]), digits(text[8:10]), 11
 	default:
-		return 0, 0
+		return false
 	}
 	t := text[length:]
 	hour, minute, sec := digits(t[:2]), digits(t[3:5]), digits(t[6:8])
 	if t[2] != ':' || t[5] != ':' || min(year-1970, month-1, day-1, hour, minute, sec) < 0 || month > 12 || day > 31 || hour > 23 || max(minute, sec) > 60 {
-		return 0, 0
+		return false
 	}
-	length += 8 + fraction(t[8:])
-	offset, n := zone(text[length:])
-	location := time.UTC
-	if n == 0 {
-		location = time.Local
-	}
-	second = max(1, time.Date(year, time.Month(month), day, hour, minute, sec, 0, location).Unix()-offset)
-	if length += n; n > 0 && length < len(text) {
-		c.text, c.second = append(c.text[:0], text[:length+1]...), second
-	}
-	return second, length
+	c.civil = append(c.civil[:0], text[:length+8]...)
+	c.utc = time.Date(year, time.Month(month), day, hour, minute, sec, 0, time.UTC).Unix()
+	c.local = time.Date(year, time.Month(month), day, hour, minute, sec, 0, time.Local).Unix()
+	return true
 }
 
 // digits returns the value of a few digits, or -1.

@@ -3,8 +3,6 @@ package logformat
 import (
 	"bytes"
 	"errors"
-	"strconv"
-	"unicode/utf8"
 )
 
 const dockerStart = `{"log":"`
@@ -17,9 +15,9 @@ type container struct {
 	pending [2][]byte // stdout, stderr
 }
 
-// isWrapped knows Docker's `{"log":"LINE\n","stream":"stdout","time":"TIME"}`
+// isContainers knows Docker's `{"log":"LINE\n","stream":"stdout","time":"TIME"}`
 // and CRI's `TIME stdout F LINE`.
-func isWrapped(line []byte) bool {
+func isContainers(line []byte) bool {
 	if len(line) < 28 {
 		return false
 	}
@@ -33,35 +31,50 @@ func isWrapped(line []byte) bool {
 	return bytes.HasPrefix(rest, []byte(" stdout ")) || bytes.HasPrefix(rest, []byte(" stderr "))
 }
 
-func (p *Parser) parseWrapped(line []byte, e *Entry) error {
-	var text, stamp []byte
-	var stderr, whole bool
-	docker := line[0] == '{'
-	if docker {
+// piece is a line of a container's output, or a part of one.
+type piece struct {
+	text, stamp []byte
+	stderr      bool
+	// Docker's text is escaped, and ends in a newline unless it is partial.
+	docker, partial bool
+}
+
+// unwrap takes apart a line for which isContainers is true.
+func unwrap(line []byte) (p piece, ok bool) {
+	if p.docker = line[0] == '{'; p.docker {
 		end := stringEnd(line, len(dockerStart)-1)
 		if end < 0 {
-			return errWrapping
+			return p, false
 		}
-		text, stderr = line[len(dockerStart):end-1], bytes.HasPrefix(line[end:], []byte(`,"stream":"stderr"`))
-		_, stamp, _ = bytes.Cut(line[end:], []byte(`"time":"`))
-	} else {
-		stamp = firstWord(line)
-		rest := line[len(stamp)+len(" stdout "):]
-		flags := firstWord(rest)
-		text, stderr, whole = rest[min(len(flags)+1, len(rest)):], line[len(stamp)+4] == 'e', !bytes.HasPrefix(flags, []byte("P"))
+		p.text, p.stderr = line[len(dockerStart):end-1], bytes.HasPrefix(line[end:], []byte(`,"stream":"stderr"`))
+		_, p.stamp, _ = bytes.Cut(line[end:], []byte(`"time":"`))
+		return p, true
 	}
+	p.stamp = firstWord(line)
+	rest := line[len(p.stamp)+len(" stdout "):]
+	flags := firstWord(rest)
+	p.text, p.stderr, p.partial = rest[min(len(flags)+1, len(rest)):], line[len(p.stamp)+4] == 'e', bytes.HasPrefix(flags, []byte("P"))
+	return p, true
+}
 
+func (p *piece) appendTo(joined []byte) (_ []byte, whole bool) {
+	if p.docker {
+		joined = appendUnescaped(joined, p.text)
+		return joined, bytes.HasSuffix(joined, []byte("\n"))
+	}
+	return append(joined, p.text...), !p.partial
+}
+
+func (p *Parser) parseContainers(line []byte, e *Entry) error {
+	piece, ok := unwrap(line)
+	if !ok {
+		return errWrapping
+	}
 	pending := &p.container.pending[0]
-	if stderr {
+	if piece.stderr {
 		pending = &p.container.pending[1]
 	}
-	joined := *pending
-	if docker {
-		joined = appendUnescaped(joined, text)
-		whole = bytes.HasSuffix(joined, []byte("\n"))
-	} else {
-		joined = append(joined, text...)
-	}
+	joined, whole := piece.appendTo(*pending)
 	*pending = joined[:0]
 	switch {
 	case !whole:
@@ -71,33 +84,25 @@ func (p *Parser) parseWrapped(line []byte, e *Entry) error {
 		return ErrTooLong
 	}
 
-	*e = Entry{}
 	if joined = trim(joined); len(joined) == 0 {
 		return ErrNoRequest
 	}
-	err := p.format.parse(&p.clock, joined, e)
-	if err != nil && stderr { // most servers write their error log there, and Caddy both
+	err := p.parseSyslog(joined, e)
+	switch {
+	case err == nil:
+		return p.stamp(e, piece.stamp)
+	case piece.stderr && !looksLikeRequest(joined): // most servers write their error log there, and Caddy both
 		return ErrNoRequest
-	}
-	if e.Second == 0 {
-		e.Second, _ = p.container.clock.date(stamp)
 	}
 	return err
 }
 
-// appendUnescaped decodes the inside of a JSON string, and keeps a bad escape as it is.
-func appendUnescaped(to, text []byte) []byte {
-	for {
-		i := bytes.IndexByte(text, '\\')
-		if i < 0 {
-			return append(to, text...)
+// stamp gives a request with no time that of its wrapping, if that has one.
+func (p *Parser) stamp(e *Entry, stamp []byte) error {
+	if e.Second == 0 {
+		if e.Second, _ = p.container.clock.date(stamp); e.Second >= latestSecond {
+			return errFarFuture
 		}
-		to, text = append(to, text[:i]...), text[i:]
-		escape := text[:min(len(text), len(`\u0000`))]
-		r, _, rest, err := strconv.UnquoteChar(string(escape), '"')
-		if err != nil {
-			r, rest = '\\', string(escape[1:])
-		}
-		to, text = utf8.AppendRune(to, r), text[len(escape)-len(rest):]
 	}
+	return nil
 }

@@ -2,14 +2,17 @@ package logformat
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 var (
 	errNotJSON    = errors.New("it is not a whole JSON object")
-	errNoSizeName = errors.New(`it has no size field that is known: name yours, as in format = "json size=NAME"`)
+	errNoNames    = errors.New(`it lacks the usual fields of a request: name yours, as in format = "json size=NAME status=NAME"`)
+	errNoSizeName = errors.New("it lacks the field that format names for the size")
 )
 
 // usualNames are the fields of nginx, Caddy, Traefik, Envoy and Elastic's
@@ -18,188 +21,223 @@ var usualNames = [roles]string{
 	timeRole:   "time ts timestamp @timestamp time_iso8601 time_local msec start_time StartUTC StartLocal",
 	sizeRole:   "bytes_sent body_bytes_sent body_bytes DownstreamContentSize size bytes response_size http.response.body.bytes",
 	statusRole: "status response_code DownstreamStatus status_code response_status http.response.status_code",
+	durationRole: "request_time:s event.duration:ns duration_ms:ms duration_us:us duration_ns:ns request_time_ms:ms " +
+		"latency_ms:ms response_time_ms:ms duration latency took",
 	hostRole:   "vhost host request.host RequestHost authority http_host server_name url.domain",
 	methodRole: "method request_method request.method RequestMethod http.request.method request",
+	pathRole:   "request_uri request.uri RequestPath url.path url.original request uri path request_path url request_url",
+	clientRole: "request.client_ip client_ip remote_addr request.remote_ip request.remote_addr remote_ip ClientHost ClientAddr " +
+		"client.ip source.ip downstream_remote_address client x_forwarded_for http_x_forwarded_for",
+	agentRole:   "http_user_agent user_agent request.headers.User-Agent request_User-Agent user_agent.original useragent agent ua",
+	refererRole: "http_referer http_referrer referer referrer request.headers.Referer request_Referer http.request.referrer",
 }
 
-var roleNames = map[string]role{"time": timeRole, "size": sizeRole, "status": statusRole, "vhost": hostRole, "method": methodRole}
+// servers have a field "duration" each, in different units. They are known by their other fields.
+var servers = []struct {
+	names string
+	unit  time.Duration
+}{
+	{"DownstreamStatus DownstreamContentSize", time.Nanosecond},         // Traefik
+	{"request.remote_ip request.uri ts", time.Second},                   // Caddy
+	{"response_flags response_code upstream_cluster", time.Millisecond}, // Envoy
+}
 
-// field is a name that is looked for, in an object that holds others.
-type field struct {
-	name string
-	role role
-	rank int // higher is better
-	// inside has the fields of an object, by the length of the name.
-	inside [][]*field
+var roleNames = map[string]role{
+	"time": timeRole, "size": sizeRole, "status": statusRole, "duration": durationRole, "vhost": hostRole,
+	"method": methodRole, "path": pathRole, "client": clientRole, "agent": agentRole, "referer": refererRole,
+}
+
+// An object's values go into slots: one for each role, these, and one for each of Need.Fields.
+const (
+	messageSlot = int(roles) + iota
+	loggerSlot
+	serverSlot
+	fieldSlots
+)
+
+// jsonFormat reads a line that is a JSON object.
+type jsonFormat struct {
+	root field
+	need Need
+	// named are the roles whose field the user has named.
+	named [roles]bool
+	// guessed is set under auto, where a size alone does not make a request.
+	guessed bool
+}
+
+func usualJSON(need *Need) *jsonFormat {
+	f := &jsonFormat{need: *need, guessed: true}
+	f.index(usualNames)
+	return f
 }
 
 // newJSON takes words such as "size=out.bytes", which replace the usual names.
-func newJSON(words []string, need Need) (func(*clock, []byte, *Entry) error, error) {
-	names := usualNames
+func newJSON(words []string, need *Need) (*jsonFormat, error) {
+	f, names := &jsonFormat{need: *need}, usualNames
 	for _, word := range words {
 		what, name, _ := strings.Cut(word, "=")
 		r := roleNames[strings.ToLower(what)]
 		if r == ignored || name == "" {
-			return nil, fmt.Errorf("after json, %.80q must be one of time=, size=, status=, vhost= or method= and a field's name", word)
+			return nil, fmt.Errorf("after json, %.80q must be one of time=, size=, status=, duration=, vhost=, method=, path=, client=, agent= or referer= and a field's name", word)
 		}
-		names[r] = name
+		if bare, unit, given := strings.Cut(name, ":"); r == durationRole && given && (bare == "" || units[unit] == 0 || units[unit] > time.Second) {
+			return nil, fmt.Errorf("after json, %.80q must be a field's name and :s, :ms, :us or :ns", word)
+		}
+		names[r], f.named[r] = name, true
 	}
-	root := new(field)
+	f.index(names)
+	return f, nil
+}
+
+func (f *jsonFormat) index(names [roles]string) {
 	for r, list := range names {
+		// A method and a path show that a line is a request, so they are always looked for.
+		if r := role(r); !f.need.reads(r) && r != methodRole && r != pathRole {
+			continue
+		}
 		for i, name := range strings.Fields(list) {
-			if need.reads(role(r)) {
-				root.add(name, role(r), 100-i)
+			u := use{slot: r, rank: 100 - i}
+			if role(r) == durationRole {
+				name, u.unit = durationName(name)
+				u.servers = strings.EqualFold(name, "duration")
 			}
+			f.root.add(name, u)
 		}
 	}
-	return root.parse, nil
-}
-
-func (f *field) add(path string, r role, rank int) {
-	leaf := f.child(path)
-	leaf.role, leaf.rank = r, rank
-	if outer, inner, nested := strings.Cut(path, "."); nested {
-		f.child(outer).add(inner, r, rank)
+	for i, name := range []string{"msg", "message", "level", "severity"} {
+		f.root.add(name, use{slot: messageSlot, rank: 100 - i})
 	}
-}
-
-func (f *field) child(name string) *field {
-	if found := f.find([]byte(name)); found != nil {
-		return found
-	}
-	for len(f.inside) <= len(name) {
-		f.inside = append(f.inside, nil)
-	}
-	c := &field{name: name}
-	f.inside[len(name)] = append(f.inside[len(name)], c)
-	return c
-}
-
-func (f *field) find(name []byte) *field {
-	if len(name) == 0 || len(name) >= len(f.inside) {
-		return nil
-	}
-	for _, c := range f.inside[len(name)] {
-		if c.name[0]|0x20 == name[0]|0x20 && (c.name == string(name) || bytes.EqualFold([]byte(c.name), name)) {
-			return c
+	f.root.add("logger", use{slot: loggerSlot, rank: 1})
+	for i, server := range servers {
+		for name := range strings.FieldsSeq(server.names) {
+			f.root.add(name, use{slot: serverSlot, rank: 100 - i, unit: server.unit})
 		}
 	}
-	return nil
+	for i, name := range f.need.Fields {
+		f.root.add(name, use{slot: fieldSlots + i, rank: 1})
+	}
 }
 
-// found is the best value so far for each role.
-type found struct {
-	text [roles][]byte
-	rank [roles]int
+// durationName takes the unit from "took:ms", from "took_ms" or from the usual names. It is 0 if there is none.
+func durationName(word string) (name string, unit time.Duration) {
+	name, given, _ := strings.Cut(word, ":")
+	if given == "" {
+		_, usual, _ := strings.Cut(" "+usualNames[durationRole], " "+name+":")
+		given = cmp.Or(string(firstWord([]byte(usual))), name[strings.LastIndexByte(name, '_')+1:])
+	}
+	if unit = units[given]; unit > time.Second {
+		unit = 0
+	}
+	return name, unit
 }
 
-func (f *field) parse(c *clock, line []byte, e *Entry) error {
-	var v found
-	// A line that breaks off is good enough if it got as far as what matters.
-	if f.object(line, 0, &v) < 0 && min(v.rank[timeRole], v.rank[sizeRole], v.rank[statusRole]) == 0 {
+func (*jsonFormat) has(field string) bool { return isPlainName(field) }
+
+func (f *jsonFormat) read(p *Parser, line []byte, e *Entry) error {
+	if line[0] != '{' {
 		return errNotJSON
 	}
-	if v.rank[sizeRole] == 0 {
-		return errNoSizeName
+	o := &p.object
+	// A line that breaks off is good enough if it got as far as what matters.
+	if !o.scan(line, &f.root, fieldSlots+len(f.need.Fields)) && (!o.has(timeRole) || !o.has(sizeRole) || !o.has(statusRole)) {
+		return errNotJSON
 	}
-	size := v.text[sizeRole]
-	var n int
+	code, n := status(o.text(line, int(statusRole)))
+	if e.Status, e.Sizeless = code, !o.has(sizeRole); e.Sizeless || f.guessed {
+		if err := f.checkRequest(o, line, n > 0); err != nil {
+			return err
+		}
+	}
+	size := o.text(line, int(sizeRole))
 	if e.Size, n = number(size); n != len(size) && !bytes.EqualFold(size, []byte("null")) {
 		return errSize
 	}
-	if v.rank[timeRole] > 0 {
+	if o.has(timeRole) {
 		// With the byte after it, by which the clock knows the last time again.
-		text := v.text[timeRole]
-		if e.Second, n = c.any(bytes.TrimPrefix(text[:len(text)+1], []byte("["))); n == 0 {
+		text := o.text(line, int(timeRole))
+		if e.Second, n = p.clock.any(bytes.TrimPrefix(text[:len(text)+1], []byte("["))); n == 0 {
 			return errTime
 		}
 	}
-	e.Status, _ = status(v.text[statusRole])
-	e.Host, e.Method = v.text[hostRole], firstWord(v.text[methodRole])
+	if f.need.Duration {
+		f.readDuration(o, line, e)
+	}
+	if p.readsText {
+		f.readText(p, line, e)
+	}
 	return nil
 }
 
-// object notes the wanted values of the object at i. It returns the index after
-// the object, or -1.
-func (f *field) object(line []byte, i int, v *found) int {
-	if line[i] != '{' {
-		return -1
+// checkRequest tells a request from a message.
+func (f *jsonFormat) checkRequest(o *object, line []byte, hasStatus bool) error {
+	hasSize := o.has(sizeRole)
+	if hasSize && hasStatus {
+		return nil
 	}
-	for i = skipSeparators(line, i+1); i < len(line) && line[i] == '"'; i = skipSeparators(line, i) {
-		end := stringEnd(line, i)
-		if end < 0 {
-			return -1
-		}
-		c := f.find(line[i+1 : end-1])
-		if i = skipSeparators(line, end); i == len(line) {
-			return -1
-		}
-		var text []byte
-		switch {
-		case line[i] == '"':
-			if end = stringEnd(line, i); end > 0 {
-				text = line[i+1 : end-1]
-			}
-		case line[i] == '{' && c != nil:
-			end = c.object(line, i, v)
-		case line[i] == '{' || line[i] == '[':
-			end = nestEnd(line, i)
-		default:
-			if end = bareEnd(line, i); end > 0 {
-				text = line[i:end]
-			}
-		}
-		if i = end; i < 0 {
-			return -1
-		}
-		if c != nil && text != nil && c.rank > v.rank[c.role] {
-			v.text[c.role], v.rank[c.role] = text, c.rank
-		}
+	// Caddy's errors and debug messages have all of their request but its size.
+	if logger := o.text(line, loggerSlot); bytes.HasPrefix(logger, []byte("http.")) && !bytes.HasPrefix(logger, []byte("http.log.access")) {
+		return ErrNoRequest
 	}
-	if i == len(line) || line[i] != '}' {
-		return -1
+	switch request := hasSize && o.has(methodRole) || hasStatus && (o.has(methodRole) || o.has(pathRole) || f.named[statusRole]); {
+	case request && f.named[sizeRole]:
+		return errNoSizeName
+	case request:
+		return nil
+	case o.values[messageSlot].use != nil && !hasClues(line):
+		return ErrNoRequest
 	}
-	return i + 1
+	return errNoNames
 }
 
-func skipSeparators(line []byte, i int) int {
-	for i < len(line) && (line[i] == ',' || line[i] == ':' || line[i] <= ' ') {
-		i++
+func (f *jsonFormat) readDuration(o *object, line []byte, e *Entry) {
+	if !o.has(durationRole) {
+		e.Untimed = !f.named[durationRole]
+		return
 	}
-	return i
+	text, unit := o.text(line, int(durationRole)), o.values[durationRole].use.unit
+	if len(text) == 0 || !isDigit(text[0]) { // "-", -1 or null
+		return
+	}
+	if !isDigit(text[len(text)-1]) {
+		e.Nanos, _ = withUnit(text)
+		return
+	}
+	if server := o.values[serverSlot].use; unit == 0 && server != nil && o.values[durationRole].use.servers {
+		unit = server.unit
+	}
+	if f.named[durationRole] {
+		unit = cmp.Or(unit, time.Second)
+	} else if unit == 0 || unit == time.Second && len(text) > 3 && digits(text[:4]) >= 0 && indexEither(text, '.', 'e') == len(text) {
+		// So many whole seconds are some other unit under the usual name.
+		e.Untimed = true
+		return
+	}
+	e.Nanos = wholeDuration(text, unit)
 }
 
-// stringEnd, bareEnd and nestEnd return the index after the value at i, or -1.
-func stringEnd(line []byte, i int) int {
-	if n := closingQuote(line[i+1:]); n >= 0 {
-		return i + n + 2
-	}
-	return -1
-}
-
-func bareEnd(line []byte, i int) int {
-	for ; i < len(line); i++ {
-		if b := line[i]; b == ',' || b == '}' || b <= ' ' {
-			return i
+func (f *jsonFormat) readText(p *Parser, line []byte, e *Entry) {
+	text := func(slot int, needed bool) []byte {
+		if !needed || p.object.values[slot].use == nil {
+			return nil
 		}
-	}
-	return -1
-}
-
-func nestEnd(line []byte, i int) int {
-	for depth := 0; i >= 0 && i < len(line); {
-		switch line[i] {
-		case '"':
-			i = stringEnd(line, i)
-			continue
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
+		v := &p.object.values[slot]
+		if text := line[v.start:v.end]; line[v.end] == '"' || string(text) != "null" {
+			return p.unescaped(text)
 		}
-		if i++; depth == 0 {
-			return i
-		}
+		return nil
 	}
-	return -1
+	e.Host, e.Method = text(int(hostRole), f.need.Host), firstWord(text(int(methodRole), f.need.Method))
+	e.Agent, e.Referer = text(int(agentRole), f.need.Agent), text(int(refererRole), f.need.Referer)
+	if f.need.Client {
+		e.Client = clientOf(text(int(clientRole), true))
+	}
+	if target := text(int(pathRole), f.need.Path); len(target) > 0 {
+		if target[0] != '/' && len(firstWord(target)) < len(target) {
+			target = requestTarget(target)
+		}
+		e.Path = pathOf(target)
+	}
+	for i := range e.Fields {
+		e.Fields[i] = text(fieldSlots+i, true)
+	}
 }

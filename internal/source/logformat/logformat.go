@@ -1,13 +1,16 @@
 // Package logformat reads the few fields that counting needs from a line of an
 // access log. It scans bytes, allocates nothing for a line, and never looks at a
 // field that it does not need.
+//
+// A [Parser] takes off what a container runtime or syslog has put around a line,
+// and gives the rest to a reader: combined, JSON, W3C, or a template, which is
+// a server's format string. What no reader takes is a notice, or is rejected.
 package logformat
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 	"strings"
 )
 
@@ -15,16 +18,15 @@ import (
 const MaxLineBytes = 1 << 20
 
 // ErrNoRequest is for a line that is neither a request nor a fault: an empty
-// one, a part of a longer one, or a container's message on stderr.
+// one, a part of a longer one, or one that a server writes about itself.
 var ErrNoRequest = errors.New("not a request")
 
 // ErrTooLong is for a line of more than [MaxLineBytes].
 var ErrTooLong = errors.New("it is longer than 1 MiB")
 
-var (
-	errTime = errors.New("its time cannot be read")
-	errSize = errors.New("its size is not a whole number")
-)
+// ErrOtherFormat is for a request that auto could read, but does not count as it
+// stands among combined lines. It is a second record of one of those, or it is lost.
+var ErrOtherFormat = errors.New("it is a request in another format than the combined lines before it")
 
 // Entry is one request. Its slices are good until the next line is parsed.
 type Entry struct {
@@ -33,12 +35,29 @@ type Entry struct {
 	Size   int64
 	// Status is 0 if there was none.
 	Status int
-	// Host and Method are as logged, and may be empty unless they were needed.
-	Host, Method []byte
+	// Nanos is the request's whole duration, or -1 if it has none or none was needed.
+	Nanos int64
+	// Sizeless and Untimed say that the line's format has no size, or no
+	// duration. Untimed means something only if the duration was needed.
+	Sizeless, Untimed bool
+	// These mean something only if they were needed, and are empty if the line
+	// has none. They are as logged, but that JSON's escapes are decoded, Path
+	// has no query, fragment, scheme or host, and Client is one bare address.
+	Host, Method, Path, Client, Agent, Referer []byte
+	// Fields has an element for each of [Need.Fields], which is nil if the line lacks it.
+	Fields [][]byte
 }
 
-// Need says which of the optional fields must be read.
-type Need struct{ Host, Method, Status bool }
+// Need says which of the optional fields must be read. It changes neither which
+// lines are accepted, nor their time, size or status.
+type Need struct {
+	// A pasted format is refused if it lacks one of these.
+	Host, Method, Status, Path bool
+	// These are read where there are any.
+	Client, Agent, Referer, Duration bool
+	// Fields are named as the format names them. One that it cannot have is refused.
+	Fields []string
+}
 
 // role is what a field of a line means.
 type role uint8
@@ -48,123 +67,92 @@ const (
 	timeRole
 	sizeRole
 	statusRole
+	durationRole
 	hostRole
 	methodRole
+	pathRole
+	clientRole
+	agentRole
+	refererRole
 	roles
 )
 
-func (n Need) reads(r role) bool { return (r != hostRole || n.Host) && (r != methodRole || n.Method) }
+func (n *Need) reads(r role) bool {
+	return [roles]bool{
+		timeRole: true, sizeRole: true, statusRole: true, durationRole: n.Duration, hostRole: n.Host,
+		methodRole: n.Method, pathRole: n.Path, clientRole: n.Client, agentRole: n.Agent, refererRole: n.Referer,
+	}[r]
+}
+
+func (n *Need) readsText() bool {
+	return n.Host || n.Method || n.Path || n.Client || n.Agent || n.Referer || len(n.Fields) > 0
+}
+
+// A reader knows one format. It keeps what it learns of a file in the parser.
+type reader interface {
+	// read fills in an entry that was reset.
+	read(p *Parser, line []byte, e *Entry) error
+	// has reports whether a line could have a field.
+	has(field string) bool
+}
+
+// candidate is a format that a file may be in.
+type candidate struct {
+	reader
+	name string
+	// advice says how to get a duration into the format.
+	advice string
+}
 
 // Format is a checked description of lines. It is safe for concurrent use.
 type Format struct {
-	parse func(c *clock, line []byte, e *Entry) error
+	// candidates are all built-in formats for auto, and otherwise one.
+	candidates []candidate
+	need       Need
 }
 
-// New checks the option format: a name, "json" followed by field names, or the
-// text of an nginx log_format or an Apache LogFormat. Empty means "combined".
+// New checks the option format: a name, "json" followed by field names, or a
+// server's own format string. Empty means "auto".
 func New(spec string, need Need) (*Format, error) {
-	spec = strings.TrimSpace(spec)
-	var f Format
+	f := &Format{need: need}
 	var err error
-	switch words := strings.Fields(spec + " ."); {
-	case spec == "" || isCombined(spec):
-		f.parse = combined(need).parse
-	case strings.EqualFold(words[0], "json") && !strings.Contains(spec, "$"):
-		f.parse, err = newJSON(words[1:len(words)-1], need)
-	case strings.ContainsAny(spec, "$%"):
-		f.parse, err = newTemplate(spec, need)
-	default:
-		err = fmt.Errorf("%.80q is not combined, json, or an nginx or Apache format string", spec)
-	}
-	if err != nil {
+	if f.candidates, err = candidates(strings.TrimSpace(spec), &f.need); err != nil {
 		return nil, fmt.Errorf("format: %w", err)
 	}
-	return &f, nil
-}
-
-// Parser reads the lines of one file, in order. It is not safe for concurrent use.
-type Parser struct {
-	format    *Format
-	clock     clock
-	container container
-}
-
-// NewParser returns a parser for a file.
-func (f *Format) NewParser() *Parser { return &Parser{format: f} }
-
-// Parse reads a line that has no "\n". Lines from Docker and CRI are unwrapped.
-func (p *Parser) Parse(line []byte, e *Entry) error {
-	untrimmed := line // a piece of a longer line may end in a space
-	if len(line) == 0 || line[0] <= ' ' || line[0] == byteOrderMark[0] || line[len(line)-1] <= ' ' {
-		if line = trim(line); len(line) == 0 {
-			return ErrNoRequest
+	for _, field := range need.Fields {
+		if slices.ContainsFunc(f.candidates, func(c candidate) bool { return c.has(field) }) {
+			continue
 		}
-	}
-	if isWrapped(line) {
-		return p.parseWrapped(untrimmed[cap(untrimmed)-cap(line):], e)
-	}
-	*e = Entry{}
-	return p.format.parse(&p.clock, line, e)
-}
-
-const byteOrderMark = "\uFEFF"
-
-// trim keeps tabs, which may enclose an empty field.
-func trim(line []byte) []byte {
-	return bytes.Trim(bytes.TrimPrefix(line, []byte(byteOrderMark)), " \r\n\x00")
-}
-
-// number reads the digits, or the "-" for none, that text starts with. It
-// returns their length, which is 0 if there are none or too many.
-func number(text []byte) (value int64, length int) {
-	if len(text) > 0 && text[0] == '-' {
-		return 0, 1
-	}
-	for ; length < len(text) && isDigit(text[length]); length++ {
-		digit := int64(text[length] - '0')
-		if length >= 18 && value > (math.MaxInt64-digit)/10 {
-			return 0, 0
+		if len(f.candidates) > 1 {
+			return nil, fmt.Errorf("format: no built-in format has the field %.80q: set format to the server's own", field)
 		}
-		value = value*10 + digit
+		return nil, fmt.Errorf("format: %s has no field %.80q", f.candidates[0].name, field)
 	}
-	return value, length
+	return f, nil
 }
 
-// status is like number, for three digits, "0" or "-".
-func status(text []byte) (code, length int) {
-	value, length := number(text)
-	if length != 3 && (length != 1 || value != 0) {
-		return 0, 0
+func candidates(spec string, need *Need) ([]candidate, error) {
+	name := strings.ToLower(spec)
+	if name == "" || name == "auto" {
+		return builtIn(need), nil
 	}
-	return int(value), length
+	if words := strings.Fields(spec); strings.EqualFold(words[0], "json") && !strings.Contains(spec, "$") {
+		r, err := newJSON(words[1:], need)
+		return []candidate{{r, "json", jsonAdvice}}, err
+	}
+	if strings.ContainsAny(spec, "$%") {
+		c, err := pasted(spec, need)
+		return []candidate{c}, err
+	}
+	all := builtIn(need)
+	if i := slices.IndexFunc(all, func(c candidate) bool { return c.name == name || c.name == aliases[name] }); i >= 0 {
+		return all[i : i+1], nil
+	}
+	return nil, fmt.Errorf("%.80q is not auto, combined, json, haproxy, envoy, alb, w3c, nginx-proxy-manager, or a format string of nginx, Apache, HAProxy or Envoy", spec)
 }
 
-func isDigit(b byte) bool { return b-'0' <= 9 }
-
-// closingQuote returns the index of the first quote that no backslash escapes, or -1.
-func closingQuote(text []byte) int {
-	for from := 0; ; {
-		i := bytes.IndexByte(text[from:], '"')
-		if i < 0 {
-			return -1
-		}
-		if i += from; !escaped(text, i) {
-			return i
-		}
-		from = i + 1
-	}
-}
-
-func escaped(text []byte, i int) (odd bool) {
-	for ; i > 0 && text[i-1] == '\\'; i-- {
-		odd = !odd
-	}
-	return odd
-}
-
-func firstWord(text []byte) []byte {
-	if i := bytes.IndexByte(text, ' '); i >= 0 {
-		return text[:i]
-	}
-	return text
+// DurationAdvice says what to add to a server's format so that its lines have a
+// duration. The name is that of [Parser.Name].
+func (f *Format) DurationAdvice(name string) string {
+	return f.candidates[max(0, slices.IndexFunc(f.candidates, func(c candidate) bool { return c.name == name }))].advice
 }

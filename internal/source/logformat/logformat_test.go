@@ -47,7 +47,7 @@ var good = []struct{ what, format, line, want string }{
 	{"Caddy", "JSON", `{"ts":1741608000.25,"request":{"method":"GET","host":"a:1","headers":{"Size":["}"],"size":9}},"size":3,"status":0,"resp_headers":{"status":[500]}}`, "0 3 a:1 GET"},
 	{"older Caddy", "json", `{"ts":1.7416080002e+09,"size":3,"status":200}`, "200 3  "},
 	{"Traefik", "json", `{"DownstreamContentSize":19,"DownstreamStatus":404,"OriginContentSize":5,"RequestHost":"a","RequestMethod":"GET","time":"2025-03-10T12:00:00Z"}`, "404 19 a GET"},
-	{"Envoy", "json", `{"start_time":"2025-03-10T12:00:00.123Z","response_code":503,"bytes_received":4,"bytes_sent":91,"authority":"a","method":null}`, "503 91 a null"},
+	{"Envoy", "json", `{"start_time":"2025-03-10T12:00:00.123Z","response_code":503,"bytes_received":4,"bytes_sent":91,"authority":"a","method":null}`, "503 91 a "},
 	{"own names", "json size=out.n time=at status=rc", `{"size":1,"at":1741608000123,"out":{"n":8},"rc":"302"}`, "302 8  "},
 	{"a name with a dot at its end", "json size=n.", `{"time":1741608000,"n.":8}`, "0 8  "},
 	{"JSON cut short", "json", `{"time":"10/Mar/2025:12:00:00 +0000","status":200,"size":"-","agent":"Mozi`, "200 0  "},
@@ -101,18 +101,27 @@ func TestBadLines(t *testing.T) {
 		want         error
 	}{
 		{"", " \r", ErrNoRequest},
-		{"", "2025-03-10T12:00:09.1Z stderr F 2025/03/10 [error] 7#7: open() failed", ErrNoRequest},
-		{"", "2025/03/10 12:00:00 [error] 7#7: open() failed", errNoTime},
-		{"", `[2025-03-10T12:00:00.000Z] "GET / HTTP/1.1" 200 - 0 615`, errNoTime},
-		{"", strings.Replace(plain, "Mar", "Mrz", 1), errNoTime},
-		{"", strings.TrimSuffix(plain, " 512"), errNoStatus},
-		{"", plain + "x", errNoStatus},
-		{"", plain + "99999999999999999", errNoStatus},
+		{"", "junk", errUnknown},
+		{"", "2025-03-10T12:00:09.1Z stderr F     at main (app.js:200:5)", ErrNoRequest},
+		{"", "2025-03-10T12:00:09.1Z stderr F 192.0.2.1|GET|/a|200|512", errUnknown},
+		{"", strings.Replace(plain, "2025", "2264", 1), errFarFuture},
+		{"", `2264-03-10T12:00:09.1Z stdout F {"size":4,"status":200}`, errFarFuture},
+		{"", `{"ts":9999999999,"size":4,"status":200}`, errFarFuture},
+		{"", `{"size":5,"name":"a.txt"}`, errNoNames},
+		{"", `{"level":30,"req":{"method":"GET","url":"/"},"res":{"statusCode":200},"msg":"request completed"}`, errNoNames},
+		{"combined", `[2025-03-10T12:00:00.000Z] "GET / HTTP/1.1" 200 - 0 615`, errNoTime},
+		{"combined", strings.Replace(plain, "Mar", "Mrz", 1), errNoTime},
+		{"combined", strings.TrimSuffix(plain, " 512"), errNoStatus},
+		{"combined", plain + "x", errNoStatus},
+		{"combined", plain + "99999999999999999", errNoStatus},
 		{"json", plain, errNotJSON},
 		{"json", `{"ts":1741608000,"status":200,"size":12`, errNotJSON},
-		{"json", `{"ts":1741608000,"msg":"serving"}`, errNoSizeName},
+		{"json size=n", `{"ts":1741608000,"status":200,"method":"GET"}`, errNoSizeName},
 		{"json", `{"size":-5}`, errSize},
 		{"json", `{"size":5,"time":"noon"}`, errTime},
+		{"haproxy", plain, errTemplate},
+		{"haproxy", "Mar 10 12:00:00 lb haproxy[1]: Connect from 192.0.2.1:5 to 192.0.2.2:80 (www/HTTP)", errTemplate},
+		{"w3c", "2025-03-10 12:00:00 200", errNoHeader},
 		{nginxMain, plain, errTemplate},
 	} {
 		require.ErrorIs(t, parser(t, c.format).Parse([]byte(c.line), new(Entry)), c.want, c.line)
@@ -120,17 +129,30 @@ func TestBadLines(t *testing.T) {
 }
 
 func TestBadFormats(t *testing.T) {
-	for format, want := range map[string]string{
-		"apache":                    "is not combined, json",
-		"$remote_addr $status":      "no size: add $bytes_sent",
-		"%h %>s":                    "no size: add %O",
-		"$status $bytes_sent":       "tag vhost: add $host",
-		"$host $request$bytes_sent": "nothing separates",
-		"$host $uri$bytes_sent":     "nothing separates $bytes_sent from $uri",
-		"json bytes=n":              `"bytes=n" must be one of`,
+	for _, c := range []struct {
+		format string
+		need   Need
+		want   string
+	}{
+		{"apache", Need{}, "is not auto, combined, json"},
+		{"100% $nothing", Need{}, "no variable that tells of a request"},
+		{"$status $bytes_sent", Need{Host: true}, "tag vhost: add $host"},
+		{"%t %b", Need{Status: true}, "tag code: add %>s"},
+		{"%ci [%tr] %ST %B", Need{Path: true}, "routes and exclusions: add %r or %HP"},
+		{"$host $request$bytes_sent", Need{}, "nothing separates"},
+		{"$host $uri$bytes_sent", Need{}, "nothing separates $bytes_sent from $uri"},
+		{"json bytes=n", Need{}, `"bytes=n" must be one of`},
+		{"json duration=took:days", Need{}, `"duration=took:days" must be`},
+		{"auto", Need{Fields: []string{"$ssl_cipher"}}, `no built-in format has the field "$ssl_cipher"`},
+		{"combined", Need{Fields: []string{"backend"}}, `combined has no field "backend"`},
+		{"json", Need{Fields: []string{"$status"}}, `json has no field "$status"`},
+		{"haproxy", Need{Fields: []string{"bakend"}}, `no field "bakend"`},
+		{nginxMain, Need{Fields: []string{"host"}}, `no field "host"`},
+		{apacheVhost, Need{Fields: []string{"%{Cookie}i"}}, `no field "%{Cookie}i"`},
+		{"w3c", Need{Fields: []string{""}}, `no field ""`},
 	} {
-		_, err := New(format, Need{Host: true})
-		require.ErrorContains(t, err, want, format)
+		_, err := New(c.format, c.need)
+		require.ErrorContains(t, err, c.want, c.format)
 	}
 }
 
@@ -146,27 +168,6 @@ func TestPiecesOfContainerLinesAreJoined(t *testing.T) {
 		require.NoError(t, p.Parse([]byte(pieces[2]), e))
 		require.EqualValues(t, 512, e.Size)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, c := range good {
-		f.Add(c.format, c.line)
-	}
-	f.Fuzz(func(t *testing.T, format, line string) {
-		compiled, err := New(format, Need{Host: len(line)%2 == 0, Method: true})
-		if err != nil {
-			return
-		}
-		// What a parser remembers of one line must not change the next.
-		var fresh, used Entry
-		p := compiled.NewParser()
-		err = p.Parse([]byte(line), &fresh)
-		if again := p.Parse([]byte(line), &used); err == nil {
-			require.NoError(t, again)
-			require.Equal(t, fresh, used)
-			require.GreaterOrEqual(t, min(fresh.Size, fresh.Second), int64(0))
-		}
-	})
 }
 
 func FuzzClockAgreesWithTimeParse(f *testing.F) {

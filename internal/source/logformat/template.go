@@ -2,9 +2,9 @@ package logformat
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
-	"fmt"
-	"strings"
+	"time"
 )
 
 // maxRetries limits how often a line's fields are split another way.
@@ -12,124 +12,203 @@ const maxRetries = 200
 
 var errTemplate = errors.New("it does not match the format")
 
-// step reads one variable and the literal after it.
-type step struct {
-	meaning
-	literal []byte
-	// list is set on variables that hold a value for each upstream or proxy.
-	list bool
-}
-
 // template reads a line as far as the last variable that is needed.
 type template struct {
-	lead  []byte
-	steps []step
+	dialect *dialect
+	lead    []byte
+	steps   []step
+	// A line must match so many steps, which have its time, size and status. Up
+	// to wanted, they give what they can.
+	required, wanted int
+	bindings         []binding
+	places           map[string]place
+	found            [roles]bool
+	// json says that values have JSON's escapes.
+	json, unquotedRequest bool
 }
 
-func newTemplate(spec string, need Need) (func(*clock, []byte, *Entry) error, error) {
-	format, d := unquote(spec), apache
-	if nginx.variable.MatchString(format) {
-		d = nginx
-	}
-	tokens := d.split(format)
-	var best [roles]int // index in tokens
-	for i, t := range tokens {
-		if m := variables[t.name]; need.reads(m.role) && m.rank > variables[tokens[best[m.role]].name].rank {
-			best[m.role] = i
-		}
-	}
-	for r, what := range [roles]string{sizeRole: "size", statusRole: "status for the tag code", hostRole: "host for the tag vhost", methodRole: "method for its tag"} {
-		if what != "" && best[r] == 0 && need.reads(role(r)) && (role(r) != statusRole || need.Status) {
-			return nil, fmt.Errorf("it has no %s: add %s", what, d.examples[r])
-		}
-	}
+// stepKind says how the end of a value is found.
+type stepKind uint8
 
-	t, needed := &template{lead: []byte(tokens[0].literal)}, 0
-	for i := 1; i < len(tokens); i++ {
-		name := tokens[i].name
-		s := step{literal: []byte(tokens[i].literal), list: strings.HasPrefix(name, "$upstream_") || strings.Contains(name, "forwarded")}
-		if m := variables[name]; best[m.role] == i {
-			s.meaning = m
-		}
-		if last := len(t.steps) - 1; last >= 0 && t.steps[last].isText() && len(t.steps[last].literal) == 0 {
-			if s.role != ignored {
-				return nil, fmt.Errorf("nothing separates %s from %s", name, tokens[i-1].name)
-			}
-			t.steps[last].literal = s.literal
-			continue
-		}
-		if t.steps = append(t.steps, s); s.role != ignored {
-			needed = len(t.steps)
-		}
-	}
-	open := needed < len(t.steps) && len(t.steps[needed-1].literal) == 0
-	if t.steps = t.steps[:needed]; open { // another variable follows at once
-		t.steps = append(t.steps, step{})
-	}
-	return t.parse, nil
+const (
+	textStep     stepKind = iota // at any place where the literal occurs
+	requestStep                  // likewise, but after its protocol
+	wordStep                     // at the first, and before any space
+	capturesStep                 // after HAProxy's "{…} ", which may be absent
+	durationStep                 // this and the rest, by their shape
+	timeStep
+	sizeStep
+	statusStep
+)
+
+// step reads one variable and the literal after it.
+type step struct {
+	literal []byte
+	// start has the first eight bytes of the literal, and mask those of them that it has.
+	start, mask uint64
+	kind        stepKind
+	// list is set on variables that hold a value for each upstream or proxy.
+	list bool
+	// signed allows the size "+512" and the status "-1".
+	signed bool
+	// spaced is set on text that usually has spaces, so the duration after it
+	// is known only in that it endsLine.
+	spaced, endsLine bool
+	port, last       bool
 }
 
-// isText reports whether only the literal after the variable shows where it ends.
-// A host and a method are text, so that asking for their tags changes no total.
-func (s *step) isText() bool { return s.role == ignored || s.role == hostRole || s.role == methodRole }
+// binding says that some steps hold a role's value, or else one of Need.Fields.
+type binding struct {
+	role        role
+	first, last int
+	field       int
+	unit        time.Duration
+	// The value is a request line, follows other text, ends in a port, or may end in the "~" of TLS.
+	request, glued, port, frontend bool
+}
 
-func (t *template) parse(c *clock, line []byte, e *Entry) error {
-	retries := maxRetries
-	if rest, ok := bytes.CutPrefix(line, t.lead); !ok || !match(t.steps, rest, c, e, &retries) {
+// span is where a step's value is in a line.
+type span struct{ start, end int }
+
+func (s *step) finish(last bool) {
+	var start, mask [8]byte
+	copy(mask[:], bytes.Repeat([]byte{0xff}, copy(start[:], s.literal)))
+	s.start, s.mask, s.last = binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(mask[:]), last
+}
+
+// literalAt reports whether text starts with the literal.
+func (s *step) literalAt(text []byte) bool {
+	if len(text) >= 8 && len(s.literal) <= 8 {
+		return binary.LittleEndian.Uint64(text)&s.mask == s.start
+	}
+	return bytes.HasPrefix(text, s.literal)
+}
+
+func (t *template) read(p *Parser, line []byte, e *Entry) error {
+	if len(t.lead) > 0 && !bytes.HasPrefix(line, t.lead) {
 		return errTemplate
+	}
+	if len(p.spans) < len(t.steps) {
+		p.spans = make([]span, len(t.steps))
+	}
+	matched, at := t.match(p, line, e, 0, t.required, len(t.lead), maxRetries, true)
+	if matched < t.required && t.unquotedRequest { // a malformed request has no protocol
+		matched, at = t.match(p, line, e, 0, t.required, len(t.lead), maxRetries, false)
+	}
+	if matched < t.required {
+		return errTemplate
+	}
+	e.Sizeless, e.Untimed = !t.found[sizeRole], !t.found[durationRole]
+	if t.wanted > matched && at >= 0 {
+		if matched, _ = t.match(p, line, e, t.required, t.wanted, at, maxRetries, true); matched < t.wanted {
+			matched = t.matchShort(p, line, e, at)
+		}
+	}
+	for i := range t.bindings {
+		if b := &t.bindings[i]; b.last < matched {
+			t.fill(p, b, line[p.spans[b.first].start:p.spans[b.last].end], e)
+		}
 	}
 	return nil
 }
 
-func match(steps []step, line []byte, c *clock, e *Entry, retries *int) bool {
-	for i := range steps {
+// match takes the steps from first up to stop, beginning at an index of the line.
+// When one fails, the text before it is tried with a later end. It returns the
+// step that failed, or stop, and the index at which that begins, or -1.
+func (t *template) match(p *Parser, line []byte, e *Entry, first, stop, at, retries int, toProtocol bool) (reached, next int) {
+	steps := t.steps[:stop]
+	spans := p.spans[:len(steps)]
+	for i, from := first, at; i < len(steps); {
 		s := &steps[i]
-		if s.isText() {
-			return matchText(steps[i:], line, c, e, retries)
+		end, n := -1, 0
+		switch s.kind {
+		case requestStep:
+			if toProtocol && from == at {
+				from += protocolEnd(line[from:])
+			}
+			fallthrough
+		case textStep:
+			if end = s.find(line, from); end >= 0 {
+				spans[i] = span{at, end}
+				at = end + len(s.literal)
+				i, from = i+1, at
+				continue
+			}
+		case wordStep:
+			end = at + indexEither(line[at:], s.literal[0], ' ')
+		case capturesStep:
+			end = at + capturesEnd(line[at:])
+		case durationStep:
+			if _, n = duration(line[at:], 1); s.endsLine && at+n < len(line) {
+				n = 0
+			}
+		case timeStep:
+			e.Second, n = p.clock.any(line[at:])
+		case sizeStep:
+			if e.Size, n = number(line[at:]); n == 0 && s.signed {
+				e.Size, n = afterPlus(line[at:])
+			}
+		case statusStep:
+			if e.Status, n = status(line[at:]); n == 1 && s.signed && bytes.HasPrefix(line[at:], []byte("-1")) {
+				n = 2
+			}
 		}
-		n := s.read(line, c, e)
-		if n < 0 {
-			return false
+		if n > 0 {
+			end = at + n
 		}
-		if line = line[n:]; i == len(steps)-1 {
+		if end >= 0 {
+			spans[i] = span{at, end}
+			rest := line[end:]
+			if s.literalAt(rest) && (!s.last || len(s.literal) > 0) {
+				at = end + len(s.literal)
+				i, from = i+1, at
+				continue
+			}
 			// The rest is not ours to check, but the value must not go on.
-			return len(line) == 0 || len(s.literal) == 0 && line[0] <= ' ' || len(s.literal) > 0 && line[0] == s.literal[0]
+			if i == stop-1 && (len(rest) == 0 || len(s.literal) == 0 && rest[0] <= ' ' || len(s.literal) > 0 && rest[0] == s.literal[0]) {
+				return stop, -1
+			}
 		}
-		var ok bool
-		if line, ok = bytes.CutPrefix(line, s.literal); !ok {
-			return false
+		failed := i
+		for i--; i >= first && steps[i].kind > requestStep; {
+			i--
 		}
+		if retries--; i < first || retries < 0 {
+			return failed, at
+		}
+		at, from = spans[i].start, spans[i].end+1
 	}
-	return true
+	return stop, at
 }
 
-// matchText tries each place where the first step's literal occurs.
-func matchText(steps []step, line []byte, c *clock, e *Entry, retries *int) bool {
-	s := &steps[0]
-	switch s.role {
-	case hostRole:
-		e.Host = s.word(line)
-	case methodRole:
-		e.Method = s.word(line)
+// matchShort takes what there is of the optional steps, in a line that ends early.
+func (t *template) matchShort(p *Parser, line []byte, e *Entry, at int) (matched int) {
+	matched, at = t.match(p, line, e, t.required, t.wanted, at, 0, false)
+	if matched == t.wanted || t.steps[matched].kind > requestStep {
+		return matched
 	}
-	if len(steps) == 1 {
-		return true
+	p.spans[matched] = span{at, len(line)}
+	if end := closingQuote(line[at:]); end >= 0 {
+		p.spans[matched].end = at + end
 	}
-	for end := 0; *retries > 0; end++ {
-		i := bytes.Index(line[end:], s.literal)
+	return matched + 1
+}
+
+// find returns the next place at which text may end, or -1.
+func (s *step) find(line []byte, from int) int {
+	if len(s.literal) == 0 { // the format ends here
+		return len(line)
+	}
+	for first := s.literal[0]; from < len(line); from++ {
+		i := bytes.IndexByte(line[from:], first)
 		if i < 0 {
-			return false
+			break
 		}
-		end += i
-		if s.literal[0] == '"' && escaped(line, end) || s.list && insideList(line, end) {
-			continue
+		if from += i; s.literalAt(line[from:]) && (first != '"' || !escaped(line, from)) && (!s.list || !insideList(line, from)) {
+			return from
 		}
-		if match(steps[1:], line[end+len(s.literal):], c, e, retries) {
-			return true
-		}
-		*retries--
 	}
-	return false
+	return -1
 }
 
 // insideList reports whether the byte at i is part of a ", " or a " : ".
@@ -139,31 +218,99 @@ func insideList(line []byte, i int) bool {
 		after[0] == ' ' && (bytes.HasSuffix(before, []byte(",")) || bytes.HasSuffix(before, []byte(" :")))
 }
 
-// read takes a value of a known shape, and returns its length or -1.
-func (s *step) read(line []byte, c *clock, e *Entry) (n int) {
-	switch s.role {
-	case timeRole:
-		e.Second, n = c.any(line)
-	case sizeRole:
-		e.Size, n = number(line)
-	case statusRole:
-		e.Status, n = status(line)
+// protocolEnd returns the index after the " HTTP/" of an unquoted request, or 0.
+func protocolEnd(text []byte) int {
+	i := bytes.Index(text, []byte(" HTTP/"))
+	if i < 0 || closingQuote(text[:i]) >= 0 {
+		return 0
 	}
-	if n == 0 {
-		return -1
-	}
-	return n
+	return i + len(" HTTP/")
 }
 
-// word returns the host or the method that a line starts with. "$host:$server_port"
-// and "$host$request_uri" are both common, and an IPv6 address has colons of its own.
-func (s *step) word(line []byte) []byte {
-	bracketed := false
-	for i, b := range line {
-		if b <= ' ' || b == '"' || b == '/' || !bracketed && len(s.literal) > 0 && b == s.literal[0] {
-			return line[:i]
-		}
-		bracketed = b == '[' || bracketed && b != ']'
+func capturesEnd(text []byte) int {
+	if len(text) == 0 || text[0] != '{' {
+		return 0
 	}
-	return line
+	return min(indexEither(text, '}', '}')+len("} "), len(text))
+}
+
+func afterPlus(text []byte) (value int64, length int) {
+	if len(text) < 2 || text[0] != '+' || !isDigit(text[1]) {
+		return 0, 0
+	}
+	if value, length = number(text[1:]); length > 0 {
+		length++
+	}
+	return value, length
+}
+
+// fill puts a value where it belongs in the entry.
+func (t *template) fill(p *Parser, b *binding, value []byte, e *Entry) {
+	if t.json && b.role != durationRole {
+		value = p.unescaped(value)
+	}
+	switch b.role {
+	case durationRole:
+		if e.Nanos = wholeDuration(value, b.unit); b.last > b.first {
+			e.Nanos = sumOfDurations(value, b.unit)
+		}
+	case hostRole:
+		if b.request {
+			e.Host, _ = splitURL(requestTarget(value))
+		} else {
+			e.Host = leadingName(withoutPort(value, b.port))
+		}
+	case methodRole:
+		e.Method = leadingName(value)
+	case pathRole:
+		if b.request {
+			value = requestTarget(value)
+		} else if b.glued {
+			value = value[indexEither(value, '/', '/'):]
+		}
+		e.Path = pathOf(value)
+	case clientRole:
+		if b.port {
+			value = value[bytes.LastIndexByte(value, ' ')+1:]
+		}
+		e.Client = clientOf(withoutPort(value, b.port))
+	case agentRole:
+		e.Agent = value
+	case refererRole:
+		e.Referer = value
+	default:
+		if b.frontend {
+			value = bytes.TrimSuffix(value, []byte("~"))
+		}
+		e.Fields[b.field] = value
+	}
+}
+
+func sumOfDurations(words []byte, unit time.Duration) (sum int64) {
+	for ; len(words) > 0; words = afterWord(words) {
+		nanos := wholeDuration(firstWord(words), unit)
+		if nanos < 0 {
+			return -1
+		}
+		sum += nanos
+	}
+	return sum
+}
+
+// leadingName returns the host or the method that a value starts with, as in "$host$request_uri".
+func leadingName(value []byte) []byte {
+	for i, b := range value {
+		if b <= ' ' || b == '"' || b == '/' {
+			return value[:i]
+		}
+	}
+	return value
+}
+
+// withoutPort cuts at the last colon if there is a port, since an IPv6 address has colons of its own.
+func withoutPort(value []byte, hasPort bool) []byte {
+	if !hasPort {
+		return value
+	}
+	return value[:max(0, bytes.LastIndexByte(value, ':'))]
 }

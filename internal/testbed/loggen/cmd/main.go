@@ -19,6 +19,6 @@ func main() {
 	}
 	for r := range loggen.New(*seed).Bursty(start, length, rate) {
 		time.Sleep(time.Until(r.Time))
-		fmt.Print(r.VhostCombined())
+		fmt.Print(r.Labelled())
 	}
 }

@@ -1,0 +1,228 @@
+package logformat
+
+import (
+	"bytes"
+	"strings"
+	"time"
+)
+
+// A parser remembers so many keys of a line, if they are no longer than this.
+const maxKeys, maxKeyBytes = 128, 64
+
+// field is a name that is looked for, in an object that holds others.
+type field struct {
+	name string
+	uses []use
+	// inside has the fields of an object, by the length of the name.
+	inside [][]*field
+}
+
+// use says that a field's value goes into a slot, unless one of a higher rank has.
+type use struct {
+	slot, rank int
+	unit       time.Duration
+	// servers marks the duration whose unit depends on the server.
+	servers bool
+}
+
+func (f *field) add(path string, u use) {
+	leaf := f.child(path)
+	leaf.uses = append(leaf.uses, u)
+	if outer, inner, nested := strings.Cut(path, "."); nested {
+		f.child(outer).add(inner, u)
+	}
+}
+
+func (f *field) child(name string) *field {
+	if found := f.find([]byte(name)); found != nil {
+		return found
+	}
+	for len(f.inside) <= len(name) {
+		f.inside = append(f.inside, nil)
+	}
+	c := &field{name: name}
+	f.inside[len(name)] = append(f.inside[len(name)], c)
+	return c
+}
+
+func (f *field) find(name []byte) *field {
+	if len(name) == 0 || len(name) >= len(f.inside) {
+		return nil
+	}
+	for _, c := range f.inside[len(name)] {
+		if c.name[0]|0x20 == name[0]|0x20 && (c.name == string(name) || bytes.EqualFold([]byte(c.name), name)) {
+			return c
+		}
+	}
+	return nil
+}
+
+// object finds the wanted values in a line of JSON.
+type object struct {
+	// values has the best so far for each slot.
+	values []value
+	// keys are those of the last line. The next mostly has the same, and
+	// comparing is faster than scanning and looking up.
+	keys []key
+	next int
+}
+
+type value struct {
+	span
+	use *use
+}
+
+// key is the text from the end of one value to the start of the next, and what it names.
+type key struct {
+	text          []byte
+	parent, field *field
+}
+
+func (o *object) has(r role) bool { return o.values[r].use != nil }
+
+func (o *object) text(line []byte, slot int) []byte {
+	if v := &o.values[slot]; v.use != nil {
+		return line[v.start:v.end]
+	}
+	return nil
+}
+
+// scan reports whether the line has a whole object.
+func (o *object) scan(line []byte, root *field, slots int) bool {
+	if o.values == nil {
+		o.values, o.keys = make([]value, slots), make([]key, maxKeys)
+	}
+	clear(o.values)
+	o.next = 0
+	return o.walk(line, 0, root) > 0
+}
+
+// walk notes the wanted values of the object at i. It returns the index after
+// the object, or -1.
+func (o *object) walk(line []byte, i int, parent *field) int {
+	for i++; ; {
+		k := &o.keys[o.next%maxKeys]
+		f := k.field
+		if end := i + len(k.text); k.parent == parent && end < len(line) && string(line[i:end]) == string(k.text) && !isSeparator(line[end]) {
+			i = end
+		} else {
+			start := i
+			if i = skipSeparators(line, i); i < len(line) && line[i] == '}' {
+				return i + 1
+			}
+			if f, i = readKey(line, i, parent); i < 0 {
+				return -1
+			}
+			if i-start <= maxKeyBytes {
+				k.text, k.parent, k.field = append(k.text[:0], line[start:i]...), parent, f
+			}
+		}
+		o.next++
+
+		var text span
+		switch first := line[i]; {
+		case first == '"':
+			text.start, i = i+1, stringEnd(line, i)
+			text.end = i - 1
+		case first == '{' && f != nil:
+			i, f = o.walk(line, i, f), nil
+		case first == '[' && f != nil:
+			o.noteFirst(line, i, f)
+			fallthrough
+		case first == '{' || first == '[':
+			i, f = nestEnd(line, i), nil
+		default:
+			text.start, i = i, bareEnd(line, i)
+			text.end = i
+		}
+		if i < 0 {
+			return -1
+		}
+		if f != nil {
+			o.note(f, text, 0)
+		}
+	}
+}
+
+// readKey returns the field that the key at i names, if any, and the index of its value or -1.
+func readKey(line []byte, i int, parent *field) (*field, int) {
+	if i == len(line) || line[i] != '"' {
+		return nil, -1
+	}
+	end := stringEnd(line, i)
+	if end < 0 {
+		return nil, -1
+	}
+	if at := skipSeparators(line, end); at < len(line) {
+		return parent.find(line[i+1 : end-1]), at
+	}
+	return nil, -1
+}
+
+func (o *object) note(f *field, text span, firstSlot int) {
+	for i := range f.uses {
+		u := &f.uses[i]
+		if v := &o.values[u.slot]; u.slot >= firstSlot && (v.use == nil || u.rank > v.use.rank) {
+			v.span, v.use = text, u
+		}
+	}
+}
+
+// noteFirst takes the first string of the array at i, as in Caddy's headers, for
+// a value that has no part in whether a line counts.
+func (o *object) noteFirst(line []byte, i int, f *field) {
+	if i = skipSeparators(line, i+1); i < len(line) && line[i] == '"' {
+		if end := stringEnd(line, i); end > 0 {
+			o.note(f, span{i + 1, end - 1}, int(clientRole))
+		}
+	}
+}
+
+func isSeparator(b byte) bool { return b == ',' || b == ':' || b <= ' ' }
+
+func skipSeparators(line []byte, i int) int {
+	for i < len(line) && isSeparator(line[i]) {
+		i++
+	}
+	return i
+}
+
+// stringEnd, bareEnd and nestEnd return the index after the value at i, or -1.
+func stringEnd(line []byte, i int) int {
+	for {
+		n := bytes.IndexByte(line[i+1:], '"')
+		if n < 0 {
+			return -1
+		}
+		if i += 1 + n; !escaped(line, i) {
+			return i + 1
+		}
+	}
+}
+
+func bareEnd(line []byte, i int) int {
+	for ; i < len(line); i++ {
+		if b := line[i]; b == ',' || b == '}' || b <= ' ' {
+			return i
+		}
+	}
+	return -1
+}
+
+func nestEnd(line []byte, i int) int {
+	for depth := 0; i >= 0 && i < len(line); {
+		switch line[i] {
+		case '"':
+			i = stringEnd(line, i)
+			continue
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if i++; depth == 0 {
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,197 @@
+// Package route names the route of a request's path, and says which paths are
+// excluded from counting. Patterns are written like the paths of [net/http.ServeMux].
+package route
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	// Unmatched is the route of a path that has none.
+	Unmatched = "unmatched"
+	// MaxPatterns limits the routes, and also the exclusions.
+	MaxPatterns = 1000
+	// MaxPatternBytes is the length of the longest pattern.
+	MaxPatternBytes = 200
+)
+
+// Table is a set of routes and exclusions, of which the most specific that
+// matches a path decides. It is safe for concurrent use, and allocates nothing.
+type Table struct {
+	root                 node
+	automatic, excluding bool
+}
+
+// node is the place after some segments.
+type node struct {
+	literals []edge
+	wildcard *node
+	// whole is the pattern that ends here, and subtree the one that takes any further segments.
+	whole, subtree *pattern
+}
+
+type edge struct {
+	segment string
+	// slashed is set if the segment has a slash, which only an encoded one matches.
+	slashed bool
+	to      *node
+}
+
+// New checks the options routes and exclude. With no routes, they are made from the paths.
+func New(routes, exclude []string) (*Table, error) {
+	t := &Table{automatic: len(routes) == 0, excluding: len(exclude) > 0}
+	kept, err := parseAll(routes)
+	if err == nil {
+		err = checkOverlaps(kept)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("routes: %w", err)
+	}
+	dropped, err := parseAll(exclude)
+	if err != nil {
+		return nil, fmt.Errorf("exclude: %w", err)
+	}
+	for _, p := range kept {
+		t.root.add(p)
+	}
+	for _, p := range dropped { // last, so that it replaces a route for the same paths
+		p.excluded = true
+		t.root.add(p)
+	}
+	return t, nil
+}
+
+func (n *node) add(p *pattern) {
+	for _, s := range p.segments {
+		if s.wild {
+			if n.wildcard == nil {
+				n.wildcard = new(node)
+			}
+			n = n.wildcard
+			continue
+		}
+		i := slices.IndexFunc(n.literals, func(e edge) bool { return e.segment == s.literal })
+		if i < 0 {
+			i, n.literals = len(n.literals), append(n.literals, edge{s.literal, strings.Contains(s.literal, "/"), new(node)})
+		}
+		n = n.literals[i].to
+	}
+	if p.subtree {
+		n.subtree = p
+	} else {
+		n.whole = p
+	}
+}
+
+// HasExclusions reports whether any path is excluded.
+func (t *Table) HasExclusions() bool { return t.excluding }
+
+// Excluded reports whether the requests for a path are not to be counted.
+func (t *Table) Excluded(path []byte) bool {
+	if !t.excluding {
+		return false
+	}
+	p := t.find(path)
+	return p != nil && p.excluded && !climbs(path)
+}
+
+// climbs reports whether a path has a "..", by which a client could hide any request under an exclusion.
+func climbs(path []byte) bool {
+	for segment := range bytes.SplitSeq(path, []byte("/")) {
+		if encodedLength(segment, "..") > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Append appends the route of a request: its pattern as written, [Unmatched], or
+// if the table has no routes, at most 256 bytes of the path with {id} for its ids.
+func (t *Table) Append(to, path []byte, status int) []byte {
+	if t.automatic {
+		return appendAutomatic(to, path, status)
+	}
+	if p := t.find(path); p != nil && !p.excluded {
+		return append(to, p.text...)
+	}
+	return append(to, Unmatched...)
+}
+
+func (t *Table) find(path []byte) *pattern {
+	if len(path) == 0 || path[0] != '/' {
+		return nil
+	}
+	return t.root.find(path, bytes.IndexByte(path, '%') >= 0)
+}
+
+// find takes the rest of a path, which is empty or starts with a slash. It tries a
+// literal before a wildcard, so the first match is the most specific.
+func (n *node) find(path []byte, encoded bool) (best *pattern) {
+	for len(path) > 0 {
+		if path = path[1:]; n.subtree != nil {
+			best = n.subtree
+		}
+		next, length := n.literal(path, encoded)
+		if n.wildcard != nil && len(path) > 0 && path[0] != '/' {
+			if next != nil {
+				if p := next.find(path[length:], encoded); p != nil {
+					return p
+				}
+			}
+			if next, length = n.wildcard, bytes.IndexByte(path, '/'); length < 0 {
+				length = len(path)
+			}
+		}
+		if next == nil {
+			return best
+		}
+		n, path = next, path[length:]
+	}
+	if n.whole != nil {
+		return n.whole
+	}
+	return best
+}
+
+// literal follows the edge for the segment that path starts with, and returns its length.
+func (n *node) literal(path []byte, encoded bool) (*node, int) {
+	for i := range n.literals {
+		e := &n.literals[i]
+		length := len(e.segment)
+		if encoded {
+			if length = encodedLength(path, e.segment); length >= 0 {
+				return e.to, length
+			}
+		} else if (length == len(path) || length < len(path) && path[length] == '/') && (length == 0 || path[0] == e.segment[0]) && string(path[:length]) == e.segment && !e.slashed {
+			return e.to, length
+		}
+	}
+	return nil, 0
+}
+
+// encodedLength returns the length of the path's first segment if that decodes to a text, or else -1.
+func encodedLength(path []byte, text string) (length int) {
+	for i := range len(text) {
+		if length == len(path) || path[length] == '/' {
+			return -1
+		}
+		b := path[length]
+		if length++; b == '%' && length+2 <= len(path) && isHex(path[length]) && isHex(path[length+1]) {
+			b, length = hexValue(path[length])<<4|hexValue(path[length+1]), length+2
+		}
+		if b != text[i] {
+			return -1
+		}
+	}
+	if length < len(path) && path[length] != '/' {
+		return -1
+	}
+	return length
+}
+
+func isHex(b byte) bool { return b-'0' <= 9 || (b|0x20)-'a' < 6 }
+
+func hexValue(b byte) byte { return b&0xf + b>>6*9 }
