@@ -128,8 +128,14 @@ func open(path string, options *bolt.Options) (*bolt.DB, error) {
 		return nil, ErrInUse
 	case err != nil && !errors.As(err, &pathErr) && !errors.As(err, &errno):
 		return nil, fmt.Errorf("%w (%w)", ErrDamaged, err)
+	case err != nil:
+		return nil, err
 	}
-	return db, err
+	if err := verify(path, db.Info().PageSize); err != nil {
+		_ = db.Close() // nothing was written
+		return nil, err
+	}
+	return db, nil
 }
 
 // guard turns the panics by which bbolt reacts to a bad page into an error.

@@ -19,7 +19,7 @@ import (
 var owner = Owner{"web-01", "web"}
 
 // filled returns a closed file that has seen some hours of commits, and its last part.
-func filled(t *testing.T, minutes int) (string, Part) {
+func filled(t testing.TB, minutes int) (string, Part) {
 	path, now := filepath.Join(t.TempDir(), "new", "state.db"), time.Unix(1741608000, 0)
 	f, contents, err := Open(path, owner)
 	require.NoError(t, err)
