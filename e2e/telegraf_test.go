@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -197,4 +198,36 @@ func TestNginxFleetThroughRotationAndKill(t *testing.T) {
 	db.await(`SELECT last("sum"), last("hosts"), last("missing") FROM "trailcount" WHERE "window" = '1h' GROUP BY "counter"`,
 		fmt.Sprintf("counter:bytes: %d 3 0", bytes.Load()), fmt.Sprintf("counter:requests: %d 3 0", requests.Load()))
 	t.Logf("%d requests, %d bytes", requests.Load(), bytes.Load())
+}
+
+func TestSignalsAskForAGather(t *testing.T) {
+	for _, signal := range []string{"SIGHUP", "SIGUSR1", "SIGUSR2"} {
+		t.Run(signal, func(t *testing.T) {
+			s := newSite(t)
+			s.past("a")
+			// A signal ends any program that has yet to reach main, so on a busy
+			// machine the first start may fail, and Telegraf makes another.
+			telegraf := testbed.Start(t, exec.Command(testbed.Tool(t, "telegraf"), "--config", testbed.WriteFile(t, s.dir, "telegraf.conf", fmt.Sprintf(`
+				[agent]
+				  interval = "2s"
+				  flush_interval = "1s"
+				[[inputs.execd]]
+				  command = [%q, "--poll-interval", "0", "--log", %q, "--state-file", %q]
+				  signal = %q
+				  restart_delay = "100ms"
+				[[outputs.file]]`, binary, s.log("a"), s.state("a"), signal))))
+			defer telegraf.End(syscall.SIGTERM)
+			total := regexp.MustCompile(fmt.Sprintf(`trailcount,counter=bytes,.*window=1h .*\bsum=%di`, s.total()))
+			awaitAnswers := func(n int) {
+				testbed.Eventually(t, func() error {
+					return expect(len(total.FindAllString(telegraf.Log.String(), n)) == n, "fewer than %d answers", n)
+				})
+			}
+			awaitAnswers(1)
+			atStart := telegraf.Errors()
+			awaitAnswers(3)
+			telegraf.End(syscall.SIGTERM)
+			require.Equal(t, atStart, telegraf.Errors())
+		})
+	}
 }

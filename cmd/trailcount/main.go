@@ -75,6 +75,7 @@ func say(level, message string) { fmt.Fprintln(os.Stderr, level, warn.Printable(
 func newLog() *warn.Log { return warn.New(func(message string) { say("W!", message) }) }
 
 func runAgent(args []string) error {
+	signals := execd.CatchSignals() // first, since Telegraf may send one at once
 	o := newOptions(usage)
 	o.addAgentFlags()
 	poll := o.Duration("poll-interval", 10*time.Second, "gather every `DURATION` until Telegraf first asks on stdin; 0 for never")
@@ -105,7 +106,7 @@ func runAgent(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // if Telegraf dies, the last counts are still saved
-	err = execd.Run(ctx, inputs, os.Stdin, os.Stdout, *poll)
+	err = execd.Run(ctx, inputs, execd.Prompts{Lines: os.Stdin, Signals: signals, PollInterval: *poll}, os.Stdout)
 	// Telegraf drops the lines that it has not read when the process ends.
 	_ = os.Stdout.Close()
 	time.Sleep(200 * time.Millisecond)

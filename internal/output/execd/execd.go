@@ -1,5 +1,5 @@
 // Package execd runs inputs the way that Telegraf's inputs.execd expects: a line
-// on stdin asks for a gather, and the end of stdin for an exit.
+// on stdin or a signal asks for a gather, and the end of stdin for an exit.
 //
 // Telegraf's own shim runs only one input, exits without answering a last
 // prompt, and logs in a form that Telegraf shows as errors.
@@ -9,77 +9,100 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"os"
 	"sync"
 	"time"
 
-	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/models"
-	"github.com/influxdata/telegraf/plugins/serializers/influx"
 )
 
-// lastGatherLimit leaves the inputs time to stop before Telegraf kills them.
-const lastGatherLimit = time.Second
+// An exit must be over within 3 s, well before Telegraf sends SIGTERM. These
+// limits count from when it was asked for.
+const (
+	lastGatherLimit = time.Second // which leaves the inputs time to stop
+	lastWriteLimit  = 2500 * time.Millisecond
+)
 
-// Run starts the inputs and gathers until in ends or ctx does. Before the first
-// line on in it also gathers every pollInterval, unless that is 0.
-func Run(ctx context.Context, inputs []*models.RunningInput, in io.Reader, out io.Writer, pollInterval time.Duration) error {
-	w := &writer{out: bufio.NewWriterSize(out, 64<<10)}
-	if err := w.serializer.Init(); err != nil {
+// Prompts are the ways in which gathers are asked for.
+type Prompts struct {
+	// Lines asks with each line. Its end asks for an exit.
+	Lines io.Reader
+	// Signals is the result of [CatchSignals], or nil.
+	Signals <-chan os.Signal
+	// PollInterval is the time between gathers before the first line, or 0 for none.
+	// A signal does not end the polling, or one stray SIGHUP would silence the agent.
+	PollInterval time.Duration
+}
+
+// Run starts the inputs, and gathers until the prompts' lines end or ctx does.
+//
+// No gather begins while the last answer lies unread in a pipe, so an input can
+// tell from not being gathered that its points reach nobody. What an input adds
+// to the accumulator of Start is written with the next gather, or after Stop.
+func Run(ctx context.Context, inputs []*models.RunningInput, prompts Prompts, out *os.File) error {
+	w, err := newWriter(out)
+	if err != nil {
 		return err
 	}
-	defer each(inputs, (*models.RunningInput).Stop)
+	exiting, exit := context.WithCancel(ctx)
+	lastGather, lastWrite := after(exiting, lastGatherLimit), after(exiting, lastWriteLimit)
+	defer func() {
+		exit()
+		each(inputs, (*models.RunningInput).Stop)
+		w.finish(lastWrite.Done())
+	}()
 	for _, input := range inputs {
-		if err := input.Start(accumulator{writer: w, input: input}); err != nil {
+		if err := input.Start(accumulator{input: input, to: &w.unasked}); err != nil {
 			return err
 		}
 	}
 
-	prompts, closed := make(chan struct{}, 64), make(chan struct{})
-	go readPrompts(in, prompts, closed)
-	poll := time.Tick(pollInterval)
+	lines := make(chan struct{}, 64)
+	go readLines(prompts.Lines, lines, exit)
+	poll := time.Tick(prompts.PollInterval)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-poll:
-		case _, open := <-prompts:
+		case <-prompts.Signals:
+		case _, open := <-lines:
 			if poll = nil; !open {
 				return nil
 			}
 		}
+		if w.awaitReader(exiting.Done()); ctx.Err() != nil || lastGather.Err() != nil {
+			return nil
+		}
 		done := make(chan error, 1)
 		go func() { done <- w.gather(inputs) }()
-		if answered, err := await(ctx, done, closed); !answered || err != nil {
-			return err
+		select {
+		case err := <-done:
+			if err != nil {
+				return err
+			}
+		case <-lastGather.Done():
+			return nil
 		}
 	}
 }
 
-func readPrompts(in io.Reader, prompts, closed chan<- struct{}) {
-	defer close(closed)
-	defer close(prompts)
-	for lines := bufio.NewScanner(in); lines.Scan(); {
+func readLines(in io.Reader, lines chan<- struct{}, ended func()) {
+	defer ended()
+	defer close(lines)
+	for scanner := bufio.NewScanner(in); scanner.Scan(); {
 		select {
-		case prompts <- struct{}{}:
+		case lines <- struct{}{}:
 		default: // that far behind, more gathers would tell nothing new
 		}
 	}
 }
 
-// await waits for a gather, but not for long once an exit has been asked for.
-func await(ctx context.Context, done <-chan error, closed <-chan struct{}) (answered bool, err error) {
-	select {
-	case err := <-done:
-		return true, err
-	case <-closed:
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-done:
-		return true, err
-	case <-time.After(lastGatherLimit):
-		return false, nil
-	}
+// after returns a context that ends some time after ctx does.
+func after(ctx context.Context, wait time.Duration) context.Context {
+	later, end := context.WithCancel(context.Background())
+	context.AfterFunc(ctx, func() { time.AfterFunc(wait, end) })
+	return later
 }
 
 func each(inputs []*models.RunningInput, do func(*models.RunningInput)) {
@@ -88,41 +111,4 @@ func each(inputs []*models.RunningInput, do func(*models.RunningInput)) {
 		wg.Go(func() { do(input) })
 	}
 	wg.Wait()
-}
-
-// writer turns metrics into line protocol.
-type writer struct {
-	mu         sync.Mutex
-	serializer influx.Serializer
-	out        *bufio.Writer
-}
-
-func (w *writer) gather(inputs []*models.RunningInput) error {
-	each(inputs, func(input *models.RunningInput) {
-		if err := input.Gather(accumulator{writer: w, input: input}); err != nil {
-			input.Log().Error(err)
-		}
-	})
-	return w.out.Flush()
-}
-
-// accumulator has the one method that trailcount uses.
-type accumulator struct {
-	telegraf.Accumulator
-	*writer
-	input *models.RunningInput
-}
-
-// AddMetric applies the block's general options, such as tags and name_prefix.
-func (a accumulator) AddMetric(m telegraf.Metric) {
-	if m = a.input.MakeMetric(m); m == nil {
-		return
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	line, err := a.serializer.Serialize(m)
-	if err != nil {
-		a.input.Log().Warn(err)
-	}
-	_, _ = a.out.Write(line) // Flush reports a failed write
 }
