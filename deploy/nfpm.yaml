@@ -13,6 +13,7 @@ contents:
   - {dst: /etc/trailcount, type: dir}
   - {src: plugins/inputs/trailcount/sample.conf, dst: /etc/trailcount/trailcount.conf, type: config|noreplace}
   - {src: deploy/execd.conf, dst: /etc/trailcount/execd.conf.example}
+  - {src: deploy/nutcracker.yml, dst: /usr/share/trailcount/nutcracker.yml}
   - {src: deploy/grafana, dst: /usr/share/trailcount/grafana, type: tree}
   - {src: docs, dst: /usr/share/doc/trailcount/docs, type: tree}
   - {src: README.md, dst: /usr/share/doc/trailcount/README.md}

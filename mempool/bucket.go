@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/bradfitz/gomemcache/memcache"
 )
 
 const (
@@ -17,6 +16,10 @@ const (
 	// DefaultExpiry is how long Set and Increment keep a key that they create.
 	DefaultExpiry = time.Hour
 )
+
+// maxIncrementTries bounds the race to create a key. A try is lost only if
+// another client creates the key within it, and the key is gone again by the next.
+const maxIncrementTries = 10
 
 // Bucket is the keys under one prefix. It stores key as prefix + "_" + key.
 type Bucket struct {
@@ -32,11 +35,8 @@ func (p *Pool) Bucket(prefix string) *Bucket {
 // Get returns a key's value, or [ErrMiss].
 func (b *Bucket) Get(ctx context.Context, key string) (value []byte, err error) {
 	key = b.lead + key
-	err = b.pool.place(key).onKey(ctx, key, true, func(c *memcache.Client) error {
-		item, err := c.Get(key)
-		if err == nil {
-			value = item.Value
-		}
+	err = b.pool.place(key).onKey(ctx, key, true, func(c *conn) (err error) {
+		value, err = c.get(key)
 		return err
 	})
 	return value, err
@@ -93,7 +93,7 @@ func (b *Bucket) SetWithExpiry(ctx context.Context, key string, value []byte, ex
 // Delete removes a key, or returns [ErrMiss].
 func (b *Bucket) Delete(ctx context.Context, key string) error {
 	key = b.lead + key
-	return b.pool.place(key).onKey(ctx, key, true, func(c *memcache.Client) error { return c.Delete(key) })
+	return b.pool.place(key).Delete(ctx, key)
 }
 
 // Increment adds delta to a decimal value and returns the result. It creates
@@ -107,19 +107,20 @@ func (b *Bucket) Increment(ctx context.Context, key string, delta uint64) (uint6
 // 0 means for ever. Later increments do not extend it.
 func (b *Bucket) IncrementWithExpiry(ctx context.Context, key string, delta uint64, expiry time.Duration) (total uint64, err error) {
 	key = b.lead + key
-	err = b.pool.place(key).onKey(ctx, key, false, func(c *memcache.Client) (err error) {
-		for { // until an error, which the deadline guarantees
-			if total, err = c.Increment(key, delta); !errors.Is(err, memcache.ErrCacheMiss) {
+	err = b.pool.place(key).onKey(ctx, key, false, func(c *conn) (err error) {
+		for range maxIncrementTries {
+			if total, err = c.increment(key, delta); !errors.Is(err, ErrMiss) {
 				return err
 			}
-			err = c.Add(&memcache.Item{Key: key, Value: strconv.AppendUint(nil, delta, 10), Expiration: expiration(expiry)})
+			err = c.compareAndSwap(key, Item{Value: strconv.AppendUint(nil, delta, 10)}, expiration(expiry))
 			if err == nil {
 				total = delta
 			}
-			if !errors.Is(err, memcache.ErrNotStored) {
+			if !errors.Is(err, ErrConflict) {
 				return err
 			}
 		}
+		return fmt.Errorf("key %s could be neither incremented nor created in %d tries", key, maxIncrementTries)
 	})
 	return total, err
 }

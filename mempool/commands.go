@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/bradfitz/gomemcache/memcache"
 )
 
 var (
@@ -19,12 +15,19 @@ var (
 	ErrConflict = errors.New("mempool: key was changed by someone else")
 	// ErrRefused means that the server does not allow a command, or is too busy.
 	ErrRefused = errors.New("command refused")
+	// ErrBusy is the [ErrRefused] of a server that may agree if asked again soon.
+	ErrBusy = fmt.Errorf("%w for now", ErrRefused)
+
+	errNotNumber = errors.New("cannot increment a non-numeric value")
+	errTooLarge  = errors.New("the value is too large for it: raise its limit on an item's size (-I)")
+	errFull      = errors.New("is out of memory: give it more (-m), or let it evict (no -M)")
 )
 
 const (
 	maxKeyBytes = 250
-	// maxGetLineBytes keeps a get under the 16 KB that some hosted caches allow.
-	maxGetLineBytes = 15_000
+	// maxGetBytes keeps a get under the 16 KB that some hosted caches allow. It
+	// also fits a socket's buffer, so sending it never waits for us to read.
+	maxGetBytes = 15_000
 	// memcached reads a longer expiry as a date.
 	maxRelativeExpiry = 30 * 24 * time.Hour
 )
@@ -32,7 +35,8 @@ const (
 // Item is a stored value.
 type Item struct {
 	Value []byte
-	// CAS identifies this version of the value to [Server.CompareAndSwap].
+	// CAS identifies this version of the value to [Server.CompareAndSwap]. It is
+	// 0 on a server that keeps no versions (memcached -C), where no swap succeeds.
 	CAS uint64
 }
 
@@ -58,17 +62,17 @@ func (s *Server) GetMulti(ctx context.Context, keys []string) (map[string]Item, 
 		}
 	}
 	items := make(map[string]Item, len(keys))
+	keyOverhead := len(" ")
+	if s.endpoint.protocol == Binary {
+		keyOverhead = headerBytes
+	}
 	return items, s.do(ctx, true, func(c *conn) error {
 		for rest := keys; len(rest) > 0; {
 			n := 0
-			for size := 0; n < len(rest) && size < maxGetLineBytes; n++ {
-				size += len(rest[n]) + 1
+			for size := 0; n < len(rest) && size < maxGetBytes; n++ {
+				size += len(rest[n]) + keyOverhead
 			}
-			found, err := c.client.GetMulti(rest[:n])
-			for key, item := range found {
-				items[key] = Item{item.Value, item.CasID}
-			}
-			if err != nil {
+			if err := c.getMulti(rest[:n], items); err != nil {
 				return err
 			}
 			rest = rest[n:]
@@ -79,93 +83,76 @@ func (s *Server) GetMulti(ctx context.Context, keys []string) (map[string]Item, 
 
 // Set stores a value until the expiry has passed; 0 means for ever.
 func (s *Server) Set(ctx context.Context, key string, value []byte, expiry time.Duration) error {
-	return s.onKey(ctx, key, true, func(c *memcache.Client) error {
-		return c.Set(&memcache.Item{Key: key, Value: value, Expiration: expiration(expiry)})
-	})
+	return s.onKey(ctx, key, true, func(c *conn) error { return c.set(key, value, expiration(expiry)) })
 }
 
 // CompareAndSwap stores item.Value if the key is still at version item.CAS or,
 // for a CAS of 0, if it is absent. Otherwise it returns [ErrConflict].
 func (s *Server) CompareAndSwap(ctx context.Context, key string, item Item, expiry time.Duration) error {
-	return s.onKey(ctx, key, true, func(c *memcache.Client) error {
-		store := c.CompareAndSwap
-		if item.CAS == 0 {
-			store = c.Add
-		}
-		err := store(&memcache.Item{Key: key, Value: item.Value, CasID: item.CAS, Expiration: expiration(expiry)})
-		if errors.Is(err, memcache.ErrCacheMiss) || errors.Is(err, memcache.ErrCASConflict) || errors.Is(err, memcache.ErrNotStored) {
-			return ErrConflict
-		}
-		return err
-	})
+	return s.onKey(ctx, key, true, func(c *conn) error { return c.compareAndSwap(key, item, expiration(expiry)) })
 }
 
-// Stats returns the server's general statistics, by name.
-func (s *Server) Stats(ctx context.Context) (map[string]string, error) {
+// Delete removes a key, or returns [ErrMiss].
+func (s *Server) Delete(ctx context.Context, key string) error {
+	return s.onKey(ctx, key, true, func(c *conn) error { return c.delete(key) })
+}
+
+// Stats returns the server's general statistics, by name. A server that gives
+// none, such as a proxy, gives [ErrRefused].
+func (s *Server) Stats(ctx context.Context) (map[string]string, error) { return s.StatsOf(ctx, "") }
+
+// StatsOf is Stats for one of memcached's groups, such as "settings" or "slabs".
+func (s *Server) StatsOf(ctx context.Context, group string) (map[string]string, error) {
+	if strings.ContainsFunc(group, func(r rune) bool { return r < 'a' || r > 'z' }) || len(group) > maxKeyBytes {
+		return nil, fmt.Errorf("%.60q is not a group of statistics", group)
+	}
 	stats := map[string]string{}
-	return stats, s.list(ctx, "stats", "STAT ", func(line string) {
-		name, value, _ := strings.Cut(line, " ")
-		stats[name] = value
+	return stats, s.list(ctx, "stats", func(c *conn, heard *bool) error {
+		return c.stats(group, func(name, value string) { stats[name], *heard = value, true })
 	})
 }
 
 // EachKey calls visit with every key on the server and the bytes that its item
-// takes. The server walks its whole cache to answer. One that has the command
-// turned off, or is already walking, gives [ErrRefused].
+// takes. The server walks its whole cache to answer. One that is already walking
+// gives [ErrBusy]. A proxy, a server that has the command turned off, and any
+// server in the [Binary] protocol give [ErrRefused].
 func (s *Server) EachKey(ctx context.Context, visit func(key string, itemBytes int)) error {
-	each := func(line string) {
-		encoded, rest, _ := strings.Cut(line, " ")
-		_, size, _ := strings.Cut(rest, "size=")
-		size, _, _ = strings.Cut(size, " ")
-		bytes, _ := strconv.Atoi(size)
-		if key, err := url.PathUnescape(encoded); err == nil {
-			visit(key, bytes)
+	return s.list(ctx, "lru_crawler metadump", func(c *conn, heard *bool) error {
+		return c.eachKey(func(key string, itemBytes int) {
+			*heard = true
+			visit(key, itemBytes)
+		})
+	})
+}
+
+// list runs a command that not every server has. twemproxy refuses by hanging
+// up. So does a server that restarts, but not again on the new connection.
+func (s *Server) list(ctx context.Context, command string, call func(c *conn, heard *bool) error) error {
+	heard, hangUps := false, 0
+	err := s.do(ctx, true, func(c *conn) error {
+		err := call(c, &heard)
+		if hungUp(err) {
+			hangUps++
 		}
-	}
-	// A walk of the hash table sees every key. Older servers can walk only the
-	// LRU lists, and may pass over a busy key as it moves between them.
-	err := s.list(ctx, "lru_crawler metadump hash", "key=", each)
-	if errors.Is(err, ErrRefused) && strings.Contains(err.Error(), "BADCLASS") {
-		return s.list(ctx, "lru_crawler metadump all", "key=", each)
+		return err
+	})
+	if hangUps == 2 && !heard {
+		return fmt.Errorf("memcached %s: %s: %w: it hung up, as a proxy does", s.Addr(), command, ErrRefused)
 	}
 	return err
 }
 
-// list runs a command whose reply is lines that start with lead, then END.
-func (s *Server) list(ctx context.Context, command, lead string, each func(rest string)) error {
-	return s.do(ctx, true, func(c *conn) error {
-		var last string
-		err := c.scan(command, func(line string) bool {
-			rest, ok := strings.CutPrefix(line, lead)
-			if last = line; ok {
-				each(rest)
-			}
-			return ok
-		})
-		if err == nil && last != "END" {
-			return fmt.Errorf("%s: %w: %.80q", command, ErrRefused, last)
-		}
-		return err
-	})
-}
-
-func (s *Server) onKey(ctx context.Context, key string, repeatable bool, call func(*memcache.Client) error) error {
+func (s *Server) onKey(ctx context.Context, key string, repeatable bool, call func(*conn) error) error {
 	if err := ValidateKey(key); err != nil {
 		return err
 	}
-	return s.do(ctx, repeatable, func(c *conn) error {
-		err := call(c.client)
-		if errors.Is(err, memcache.ErrCacheMiss) {
-			return ErrMiss
-		}
-		return err
-	})
+	return s.do(ctx, repeatable, call)
 }
 
 func expiration(expiry time.Duration) int32 {
 	switch {
 	case expiry < 0:
-		return -1 // already expired
+		return int32(maxRelativeExpiry/time.Second) + 1 // a date in 1970; the binary protocol has no negative numbers
 	case expiry > maxRelativeExpiry:
 		return int32(min(time.Now().Add(expiry).Unix(), 1<<31-1))
 	default:

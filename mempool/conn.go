@@ -8,40 +8,55 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
+	"slices"
 	"syscall"
 	"time"
+)
 
-	"github.com/bradfitz/gomemcache/memcache"
+const (
+	// readBufferBytes lets one system call read many items of a large get.
+	readBufferBytes = 64 << 10
+	// helloKey is what a new connection asks for, and nobody stores. It makes the
+	// text command longer than a binary header, so that a server which expects
+	// one hangs up at once and does not wait for more.
+	helloKey = "_tc~hello~is~anyone~there"
+)
+
+var (
+	errNoCredentials  = errors.New("requires a username and password")
+	errBadCredentials = errors.New("authentication failed: wrong username or password")
 )
 
 // endpoint is everything that makes two connections interchangeable.
 type endpoint struct {
 	network, addr      string
 	connections        int
+	protocol           Protocol
 	tls                *tls.Config
 	username, password string
 }
 
-// conn is one connection, with a gomemcache client that can use no other.
-// gomemcache has no cap on connections, so the pool hands out clients instead.
+// conn is one connection, which one caller uses at a time.
 type conn struct {
 	socket net.Conn
-	client *memcache.Client
+	client
 }
 
-// lent is the socket as gomemcache sees it. gomemcache would renew the deadline
-// for each item and close the socket on any error; both are the pool's to do.
-type lent struct{ net.Conn }
-
-func (lent) SetDeadline(time.Time) error { return nil }
-func (lent) Close() error                { return nil }
-
-// only is a gomemcache selector with one answer.
-type only struct{ addr net.Addr }
-
-func (o only) PickServer(string) (net.Addr, error) { return o.addr, nil }
-func (o only) Each(f func(net.Addr) error) error   { return f(o.addr) }
+// client speaks a protocol on one connection. Its keys have been validated.
+type client interface {
+	// greet proves that memcached answers, and logs in if the server asks for it.
+	greet(username, password string) error
+	get(key string) ([]byte, error)
+	// getMulti makes one round trip.
+	getMulti(keys []string, into map[string]Item) error
+	set(key string, value []byte, expiration int32) error
+	compareAndSwap(key string, item Item, expiration int32) error
+	delete(key string) error
+	// increment gives ErrMiss for an absent key.
+	increment(key string, delta uint64) (uint64, error)
+	stats(group string, visit func(name, value string)) error
+	eachKey(visit func(key string, itemBytes int)) error
+}
 
 func (e endpoint) dial(ctx context.Context) (*conn, error) {
 	dial := new(net.Dialer).DialContext
@@ -55,58 +70,33 @@ func (e endpoint) dial(ctx context.Context) (*conn, error) {
 		}
 		return nil, err
 	}
-	c := &conn{socket, memcache.NewFromSelector(only{&net.UnixAddr{Net: e.network, Name: e.addr}})}
-	c.client.DialContext = func(context.Context, string, string) (net.Conn, error) { return lent{socket}, nil }
+	c, replies := &conn{socket: socket}, bufio.NewReaderSize(socket, readBufferBytes)
+	if e.protocol == Binary {
+		c.client = newBinaryClient(socket, replies)
+	} else {
+		c.client = newTextClient(socket, replies)
+	}
 	defer context.AfterFunc(ctx, c.interrupt)()
-	if err := e.greet(c); err != nil {
+	if err := c.greet(e.username, e.password); err != nil {
 		c.close()
-		return nil, err
+		return nil, e.explain(err)
 	}
 	return c, nil
 }
 
-// greet proves that memcached answers, and logs in if it asks. Logging in looks
-// like a set, so a server that did not ask would store the password as an item.
-func (e endpoint) greet(c *conn) error {
-	reply, err := c.ask("get _tc~hello")
-	switch {
-	case hungUp(err):
-		return fmt.Errorf("hung up at once (does it require TLS or SASL?): %w", err)
-	case err != nil || reply == "END":
-		return err
-	case !strings.Contains(reply, "unauthenticated"):
-		return fmt.Errorf("answered %.80q", reply)
-	case e.username == "":
-		return errors.New("requires a username and password")
-	}
-	secret := e.username + " " + e.password
-	if reply, err = c.ask(fmt.Sprintf("set auth 0 0 %d\r\n%s", len(secret), secret)); err == nil && reply != "STORED" {
-		return errors.New("authentication failed: wrong username or password")
-	}
-	return err
-}
-
-// ask sends a command that gomemcache lacks and returns its one-line reply.
-func (c *conn) ask(command string) (reply string, err error) {
-	err = c.scan(command, func(line string) bool { reply = line; return false })
-	return reply, err
-}
-
-// scan sends a command and passes on each line of the reply while more is true.
-func (c *conn) scan(command string, more func(line string) bool) error {
-	if _, err := io.WriteString(c.socket, command+"\r\n"); err != nil {
+// explain names the options that make a server hang up on a greeting.
+func (e endpoint) explain(err error) error {
+	if !hungUp(err) {
 		return err
 	}
-	lines := bufio.NewScanner(c.socket)
-	for lines.Scan() {
-		if !more(lines.Text()) {
-			return nil
-		}
+	fix := `if it speaks only the binary protocol (memcached -S or -B binary), set protocol = "binary"`
+	if e.protocol == Binary {
+		fix = `if it speaks only the text protocol, as proxies do, set protocol = "text"`
 	}
-	if err := lines.Err(); err != nil {
-		return err
+	if e.tls == nil {
+		fix += "; it may also require TLS (tls_enable)"
 	}
-	return io.ErrUnexpectedEOF
+	return fmt.Errorf("hung up at once (%w): %s", err, fix)
 }
 
 func (c *conn) interrupt() { _ = c.socket.SetDeadline(time.Unix(1, 0)) }
@@ -122,18 +112,15 @@ func (c *conn) close() {
 
 // hungUp reports whether the server closed the connection, as on a restart.
 func hungUp(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	return isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE)
 }
 
 // inStep reports whether a call that ended with err read its whole reply, so
-// that the connection can serve the next. gomemcache has no types for the
-// server's refusals, only their text.
+// that the connection can serve the next.
 func inStep(err error) bool {
-	if err == nil || errors.Is(err, ErrMiss) || errors.Is(err, ErrConflict) || errors.Is(err, ErrRefused) {
-		return true
-	}
-	text := err.Error()
-	return strings.Contains(text, "non-numeric") || strings.Contains(text, "SERVER_ERROR object too large") ||
-		strings.Contains(text, "SERVER_ERROR out of memory storing")
+	return err == nil || isAny(err, ErrMiss, ErrConflict, ErrRefused, errNotNumber, errTooLarge, errFull)
+}
+
+func isAny(err error, targets ...error) bool {
+	return err != nil && slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

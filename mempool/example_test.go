@@ -5,49 +5,84 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/trailcount/trailcount/mempool"
 )
 
 func ExamplePool() {
-	pool, err := mempool.Shared(mempool.Config{Servers: []string{"cache-1:11211", "cache-2:11211"}})
+	pool, err := mempool.Shared(mempool.Config{Servers: servers, Timeout: 10 * time.Second})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer pool.Close()
 
-	// Adds 1 to the key SHOP_orders, which never expires.
-	if _, err := pool.Bucket("SHOP").IncrementWithExpiry(context.Background(), "orders", 1, 0); err != nil {
-		log.Print(err)
+	// Adds to the key SHOP_orders, which never expires.
+	for _, orders := range []uint64{1, 2} {
+		fmt.Println(pool.Bucket("SHOP").IncrementWithExpiry(context.Background(), "orders", orders, 0))
 	}
+	// Output:
+	// 1 <nil>
+	// 3 <nil>
 }
 
 func ExampleBucket() {
-	pool, err := mempool.Shared(mempool.Config{Servers: []string{"cache-1:11211"}})
+	pool, err := mempool.Shared(mempool.Config{Servers: servers, Timeout: 10 * time.Second})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer pool.Close()
 
-	switch name, err := pool.Bucket("USERS").GetString(context.Background(), "42"); {
-	case errors.Is(err, mempool.ErrMiss):
-		fmt.Println("not cached")
-	case err != nil:
-		fmt.Println("unknown:", err)
-	default:
-		fmt.Println(name)
+	ctx, users := context.Background(), pool.Bucket("USERS")
+	if err := users.Set(ctx, "42", []byte("admin")); err != nil {
+		log.Panic(err)
 	}
+	for _, id := range []string{"42", "43"} {
+		switch role, err := users.GetString(ctx, id); {
+		case errors.Is(err, mempool.ErrMiss):
+			fmt.Println(id, "is not cached")
+		case err != nil:
+			fmt.Println(id, "is unknown:", err)
+		default:
+			fmt.Println(id, "is", role)
+		}
+	}
+	// Output:
+	// 42 is admin
+	// 43 is not cached
 }
 
 func ExampleServer() {
-	pool, err := mempool.Shared(mempool.Config{Servers: []string{"cache-1:11211", "cache-2:11211"}})
+	pool, err := mempool.Shared(mempool.Config{Servers: servers, Timeout: 10 * time.Second})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer pool.Close()
 
+	// Every server gets its own copy, which only the first to ask may create.
 	for _, server := range pool.Servers() {
-		stats, err := server.Stats(context.Background())
-		fmt.Println(server.Addr(), stats["evictions"], err)
+		for _, name := range []string{"web-1", "web-2"} {
+			err := server.CompareAndSwap(context.Background(), "leader", mempool.Item{Value: []byte(name)}, time.Minute)
+			fmt.Println(name, err)
+		}
 	}
+	// Output:
+	// web-1 <nil>
+	// web-2 mempool: key was changed by someone else
+	// web-1 <nil>
+	// web-2 mempool: key was changed by someone else
+}
+
+func ExampleProtocol() {
+	pool, err := mempool.New(mempool.Config{
+		Servers: []string{saslServer}, Timeout: 10 * time.Second,
+		Protocol: mempool.Binary, Username: "shop", Password: "s3cret",
+	})
+	if err != nil {
+		log.Panic(err)
+	}
+	defer pool.Close()
+
+	fmt.Println(pool.Bucket("SHOP").Increment(context.Background(), "visits", 5))
+	// Output: 5 <nil>
 }

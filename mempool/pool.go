@@ -33,6 +33,16 @@ const (
 // maxConnections is the whole of memcached's default connection limit.
 const maxConnections = 1024
 
+// Protocol is one of memcached's two protocols. Both reach the same items.
+type Protocol string
+
+const (
+	// Text is the default. Proxies speak it, and only it can list keys.
+	Text Protocol = "text"
+	// Binary is for servers that require it, or SASL.
+	Binary Protocol = "binary"
+)
+
 // Config describes a pool. Only Servers is required.
 type Config struct {
 	// Servers are "host:port", a host alone for port 11211, or the path of a
@@ -45,9 +55,12 @@ type Config struct {
 	// TLS turns on encryption. Unless it names a server, each certificate is
 	// verified against the host in Servers.
 	TLS *tls.Config
-	// Username and Password answer memcached's text authentication
-	// (memcached -Y). SASL is not supported.
+	// Username and Password are sent only to a server that asks for them: by text
+	// authentication (memcached -Y) or, in the binary protocol, by SASL PLAIN
+	// (memcached -S). Without TLS they travel unencrypted.
 	Username, Password string
+	// Protocol is [Text] if empty.
+	Protocol Protocol
 }
 
 // Pool is a list of servers with their connections.
@@ -63,8 +76,8 @@ func New(cfg Config) (*Pool, error) {
 }
 
 // Shared is like [New], but uses the connections of any other shared pool in
-// the process that has the same server, number of connections, credentials and
-// TLS pointer. The Timeout of the first of them applies to all.
+// the process that has the same server, number of connections, protocol,
+// credentials and TLS pointer. The Timeout of the first applies to all.
 func Shared(cfg Config) (*Pool, error) {
 	return open(cfg, shared.acquire, shared.release)
 }
@@ -105,7 +118,10 @@ func (c Config) Validate() error {
 }
 
 func (c Config) endpoints() ([]endpoint, error) {
+	protocol := cmp.Or(c.Protocol, Text)
 	switch {
+	case protocol != Text && protocol != Binary:
+		return nil, fmt.Errorf("protocol: %q is neither text nor binary", c.Protocol)
 	case len(c.Servers) == 0:
 		return nil, errors.New("servers: none given")
 	case c.Connections < 0 || c.Connections > maxConnections:
@@ -114,12 +130,14 @@ func (c Config) endpoints() ([]endpoint, error) {
 		return nil, fmt.Errorf("timeout: %v is negative", c.Timeout)
 	case (c.Username == "") != (c.Password == ""):
 		return nil, errors.New("username and password: give both or neither")
-	case strings.ContainsAny(c.Username+c.Password, " \r\n"):
-		return nil, errors.New("username and password: memcached allows no space or line break in them")
+	case protocol == Text && strings.ContainsAny(c.Username+c.Password, " \r\n"):
+		return nil, errors.New("username and password: memcached's text protocol allows no space or line break in them")
+	case protocol == Binary && strings.ContainsAny(c.Username+c.Password, "\x00\r\n"):
+		return nil, errors.New("username and password: they may have no line break or zero byte")
 	}
 	var endpoints []endpoint
 	for _, server := range c.Servers {
-		e := endpoint{connections: cmp.Or(c.Connections, DefaultConnections), tls: c.TLS, username: c.Username, password: c.Password}
+		e := endpoint{connections: cmp.Or(c.Connections, DefaultConnections), protocol: protocol, tls: c.TLS, username: c.Username, password: c.Password}
 		var ok bool
 		if e.network, e.addr, ok = parseAddress(strings.TrimSpace(server)); !ok {
 			return nil, fmt.Errorf("servers: %q is neither host:port nor the path of a socket", server)

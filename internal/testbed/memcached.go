@@ -29,6 +29,7 @@ type Memcached struct {
 	t       testing.TB
 	network string
 	args    []string
+	env     []string
 	admin   net.Conn
 	replies *bufio.Reader
 }
@@ -36,9 +37,14 @@ type Memcached struct {
 // NewMemcached starts a server on a free port, with any further arguments.
 func NewMemcached(t testing.TB, args ...string) *Memcached {
 	t.Helper()
+	return startMemcached(t, nil, args)
+}
+
+func startMemcached(t testing.TB, env, args []string) *Memcached {
+	t.Helper()
 	addr := FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
-	m := &Memcached{t: t, network: "tcp", Addr: addr, args: append([]string{"-l", host, "-p", port}, args...)}
+	m := &Memcached{t: t, network: "tcp", Addr: addr, env: env, args: append([]string{"-l", host, "-p", port}, args...)}
 	m.Restart()
 	return m
 }
@@ -62,7 +68,9 @@ func (m *Memcached) Restart() {
 	if os.Geteuid() == 0 {
 		args = append(args, "-u", "root")
 	}
-	m.Process, m.admin = Start(m.t, exec.Command(Tool(m.t, "memcached"), args...)), nil
+	cmd := exec.Command(Tool(m.t, "memcached"), args...)
+	cmd.Env = append(os.Environ(), m.env...)
+	m.Process, m.admin = Start(m.t, cmd), nil
 	AwaitListener(m.t, m.network, m.Addr)
 }
 
@@ -98,6 +106,19 @@ func (m *Memcached) Incr(key string, n int64) {
 	if m.Command(fmt.Sprintf("incr %s %d", key, n)) == "NOT_FOUND" {
 		m.Set(key, strconv.FormatInt(n, 10))
 	}
+}
+
+// Fill stores items of a size until a server that may not evict (-M) is full.
+func (m *Memcached) Fill(valueBytes int) {
+	m.t.Helper()
+	value := strings.Repeat("x", valueBytes)
+	for i := range 100_000 {
+		if reply := m.Command(fmt.Sprintf("set filler_%d 0 0 %d\r\n%s", i, valueBytes, value)); reply != "STORED" {
+			require.Contains(m.t, reply, "out of memory")
+			return
+		}
+	}
+	m.t.Fatal("the server does not fill up")
 }
 
 // Stat returns one of the server's own statistics.

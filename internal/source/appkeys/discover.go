@@ -72,9 +72,7 @@ func discoverOn(ctx context.Context, server *mempool.Server, p patterns, found m
 		})
 	}
 	// A server has one crawler, which also does its housekeeping.
-	busy := func(err error) bool {
-		return errors.Is(err, mempool.ErrRefused) && strings.Contains(err.Error(), "BUSY")
-	}
+	busy := func(err error) bool { return errors.Is(err, mempool.ErrBusy) }
 	err := walk()
 	for tries := 0; busy(err) && tries < 10; tries++ {
 		select {
