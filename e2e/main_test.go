@@ -116,7 +116,10 @@ func (s *site) serve(hosts ...string) {
 }
 
 func (s *site) agent(host, servers string, more ...string) *testbed.Agent {
-	args := []string{"--prefix", "web", "--hostname", host, "--log", s.log(host), "--state-file", s.state(host), "--servers", servers}
+	args := []string{"--prefix", "web", "--hostname", host, "--log", s.log(host), "--state-file", s.state(host)}
+	if servers != "" {
+		args = append(args, "--servers", servers)
+	}
 	a := testbed.NewAgent(s.t, binary, append(args, more...)...)
 	testbed.Eventually(s.t, func() error { return expect(a.Gather().Health("files_open") > 0, "%s has not opened its log", host) })
 	return a

@@ -55,7 +55,15 @@ func newOptions(usage string) *options {
 
 func (o *options) addAgentFlags() {
 	b := o.block
-	o.Func("servers", "the memcached servers, a `LIST` of host:port or socket paths; with none, count alone", appendList(&b.Servers))
+	o.Func("servers", "the memcached servers, a `LIST` of host:port or socket paths; leave it out to count alone", func(list string) error {
+		servers := splitList(list)
+		if len(servers) == 0 {
+			servers = []string{list} // for Init to refuse
+		}
+		b.Servers = append(b.Servers, servers...)
+		return nil
+	})
+	o.StringVar(&b.Protocol, "protocol", b.Protocol, "the `NAME` of the servers' protocol: text or binary")
 	o.Func("key", "count the key PREFIX_`NAME`, which applications increment; * matches any text; repeats", appendTo(&o.keys))
 	o.Func("log", "count the access logs that match a `PATTERN`; repeats", appendTo(&o.log.Files))
 	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", setDuration(&b.Delay))
@@ -81,9 +89,13 @@ func appendTo(list *[]string) func(string) error {
 
 func appendList(list *[]string) func(string) error {
 	return func(values string) error {
-		*list = append(*list, strings.FieldsFunc(values, func(r rune) bool { return r == ',' || r == ' ' })...)
+		*list = append(*list, splitList(values)...)
 		return nil
 	}
+}
+
+func splitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 // parse allows flags after files too.

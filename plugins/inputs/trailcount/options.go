@@ -56,6 +56,9 @@ func (t *Trailcount) check() (*agent.Config, error) {
 	if err := cmp.Or(c.Prefix.Validate(), series.ValidateMax(c.MaxSeries), windowsErr, memcachedErr, keysErr, logsErr, hostErr); err != nil {
 		return nil, err
 	}
+	if i := slices.IndexFunc(c.Keys, appkeys.Key.IsPattern); i >= 0 && c.Memcached.Protocol == mempool.Binary {
+		return nil, fmt.Errorf(`keys: %q is a pattern, and only the text protocol can list a server's keys: set protocol = "text", or list the keys by name`, c.Keys[i].Name)
+	}
 	if c.Hostname = head.Host; c.StateFile == "" {
 		c.StateFile = statefile.DefaultPath(t.Prefix)
 	}
@@ -64,6 +67,12 @@ func (t *Trailcount) check() (*agent.Config, error) {
 
 func (t *Trailcount) memcached() (c mempool.Config, err error) {
 	c = mempool.Config{Servers: t.Servers, Connections: t.Connections, Timeout: time.Duration(t.Timeout)}
+	c.Protocol = mempool.Protocol(strings.ToLower(t.Protocol))
+	for _, server := range c.Servers {
+		if strings.Trim(server, ", \t\r\n") == "" || strings.HasPrefix(server, "$") || strings.Contains(server, "${") {
+			return c, fmt.Errorf("servers: %.80q names no server (is an environment variable not set?): to count this host alone, leave out --servers, or servers in a file", server)
+		}
+	}
 	switch {
 	case c.Connections < 1:
 		return c, fmt.Errorf("connections: %d is less than 1", c.Connections)

@@ -35,6 +35,7 @@ type Trailcount struct {
 	Connections       int               `toml:"connections"`
 	Timeout           config.Duration   `toml:"timeout"`
 	DiscoveryInterval config.Duration   `toml:"discovery_interval"`
+	Protocol          string            `toml:"protocol"`
 	Username          config.Secret     `toml:"username"`
 	Password          config.Secret     `toml:"password"`
 	AccessLogs        []AccessLog       `toml:"access_log"`
@@ -69,6 +70,7 @@ func New() *Trailcount {
 		MaxSeries:         series.DefaultMax,
 		Connections:       mempool.DefaultConnections,
 		Timeout:           config.Duration(mempool.DefaultTimeout),
+		Protocol:          string(mempool.Text),
 		DiscoveryInterval: config.Duration(time.Minute),
 	}
 }
