@@ -302,8 +302,14 @@ func TestStats(t *testing.T) {
 func TestFullServerNamesTheFix(t *testing.T) {
 	m := testbed.NewMemcached(t, "-M", "-m", "2")
 	m.Fill(1000)
+	m.Fill(900_000)
 	inBothProtocols(t, func(t *testing.T, protocol Protocol) {
-		require.ErrorContains(t, poolOn(t, protocol, m.Addr).Bucket("").Set(t.Context(), "k", make([]byte, 1000)), "give it more (-m)")
+		b := newPool(t, Config{Servers: []string{m.Addr}, Protocol: protocol, Connections: 1}).Bucket("")
+		for _, size := range []int{1000, 900_000} {
+			require.ErrorContains(t, b.Set(t.Context(), "k", make([]byte, size)), "give it more (-m)")
+			_, err := b.Get(t.Context(), "k")
+			require.ErrorIs(t, err, ErrMiss, "the connection goes on")
+		}
 	})
 }
 

@@ -117,7 +117,8 @@ func textError(err error) error {
 		return errNotNumber
 	case strings.Contains(err.Error(), "SERVER_ERROR object too large"):
 		return errTooLarge
-	case strings.Contains(err.Error(), "SERVER_ERROR out of memory storing"):
+	case strings.Contains(err.Error(), "SERVER_ERROR out of memory storing"),
+		strings.Contains(err.Error(), "SERVER_ERROR Out of memory during read"):
 		return errFull
 	case strings.Contains(err.Error(), "SERVER_ERROR Connection"):
 		return fmt.Errorf("is a proxy that cannot reach one of its shards: %w", err)

@@ -113,8 +113,8 @@ func (m *Memcached) Fill(valueBytes int) {
 	m.t.Helper()
 	value := strings.Repeat("x", valueBytes)
 	for i := range 100_000 {
-		if reply := m.Command(fmt.Sprintf("set filler_%d 0 0 %d\r\n%s", i, valueBytes, value)); reply != "STORED" {
-			require.Contains(m.t, reply, "out of memory")
+		if reply := m.Command(fmt.Sprintf("set filler_%d_%d 0 0 %d\r\n%s", valueBytes, i, valueBytes, value)); reply != "STORED" {
+			require.Contains(m.t, strings.ToLower(reply), "out of memory")
 			return
 		}
 	}

@@ -1,5 +1,6 @@
 // Package check tests a block of options against the world, and says what to
-// mend. It publishes nothing and changes no file.
+// mend. It publishes nothing and changes no file. Only on a server that does not
+// tell its settings does it write some trial keys, which it deletes.
 package check
 
 import (
