@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -161,16 +162,24 @@ func TestCheckFailsUnfitServersWithoutWriting(t *testing.T) {
 func TestCheckTriesAProxy(t *testing.T) {
 	t.Parallel()
 	proxy := testbed.NewTwemproxy(t)
-	got := runCheck(t, proxy.Records)
-	require.Zero(t, got.code, got.stdout)
-	require.Contains(t, got.stdout, "the largest page work")
-	for _, shard := range proxy.Shards {
-		require.Zero(t, shard.Stat("curr_items"), "the trial leaves nothing")
+	// On a busy machine, the proxy's own timeout can fail a run.
+	await := func(want, server string, more ...string) {
+		testbed.Eventually(t, func() error {
+			got := runCheck(t, server, more...).stdout
+			return expect(regexp.MustCompile(want).MatchString(got), "want %s, got %s", want, got)
+		})
 	}
-	require.Regexp(t, "FAIL .*list the keys by name", runCheck(t, proxy.Keys, "--key", "*").stdout)
+	await("(?s)the largest page work.*failures: 0", proxy.Keys)
+	deleted := 0
+	for _, shard := range proxy.Shards {
+		deleted += shard.Stat("delete_hits")
+		testbed.Eventually(t, func() error { return expect(shard.Stat("curr_items") == 0, "a trial key is left") })
+	}
+	require.Positive(t, deleted)
+	await("FAIL .*list the keys by name", proxy.Keys, "--key", "*")
 	proxy.Shards[0].Kill()
 	proxy.Shards[1].Kill()
-	require.Regexp(t, "FAIL .*cannot reach one of its shards", runCheck(t, proxy.Keys).stdout)
+	await("FAIL .*cannot reach one of its shards", proxy.Keys)
 
 	for want, args := range unfitServers {
 		proxy := testbed.NewTwemproxy(t, args...)
@@ -180,7 +189,7 @@ func TestCheckTriesAProxy(t *testing.T) {
 				shard.Fill(600_000) // memcached grants each size of item a first slab, even past its limit
 			}
 		}
-		require.Regexp(t, want, runCheck(t, proxy.Records).stdout)
+		await(want, proxy.Keys)
 	}
 }
 

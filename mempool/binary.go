@@ -90,7 +90,7 @@ func (c *binaryClient) get(key string) ([]byte, error) { return c.value(packet{o
 
 // getMulti numbers its requests, so that replies need not repeat their keys. The
 // reply to the closing no-op says that the keys not heard of are absent.
-func (c *binaryClient) getMulti(keys []string, into map[string]Item) error {
+func (c *binaryClient) getMulti(keys []string, visit func(key string, item Item)) error {
 	for i, key := range keys {
 		(&packet{op: opGetQuietly, opaque: uint32(i), key: key}).write(c.requests)
 	}
@@ -110,7 +110,7 @@ func (c *binaryClient) getMulti(keys []string, into map[string]Item) error {
 		case reply.op != opGetQuietly || reply.opaque < next || reply.opaque >= uint32(len(keys)):
 			return errOutOfStep
 		case reply.status == statusOK:
-			into[keys[reply.opaque]] = Item{reply.value, reply.cas}
+			visit(keys[reply.opaque], Item{reply.value, reply.cas})
 		}
 		next = reply.opaque + 1
 	}

@@ -35,7 +35,7 @@ var (
 // A get that ended well would make the keys that it never heard of absent.
 func TestBrokenGetIsAnErrorAndEndsTheConnection(t *testing.T) {
 	whole, items := slices.Concat(hitOfA, hitOfC, endOfGet), map[string]Item{}
-	require.NoError(t, hearing(whole).getMulti(threeKeys, items))
+	require.NoError(t, hearing(whole).getMulti(threeKeys, func(key string, item Item) { items[key] = item }))
 	require.Equal(t, map[string]Item{"a": {[]byte("one"), 7}, "c": {[]byte("three"), 8}}, items)
 
 	broken := [][]byte{
@@ -48,7 +48,7 @@ func TestBrokenGetIsAnErrorAndEndsTheConnection(t *testing.T) {
 		broken = append(broken, whole[:n])
 	}
 	for _, replies := range broken {
-		require.False(t, inStep(hearing(replies).getMulti(threeKeys, map[string]Item{})), "%q", replies)
+		require.False(t, inStep(hearing(replies).getMulti(threeKeys, func(string, Item) {})), "%q", replies)
 	}
 }
 
@@ -65,12 +65,10 @@ func FuzzBinaryReplies(f *testing.F) {
 			end := headerBytes + int(binary.BigEndian.Uint32(replies[8:]))
 			require.Equal(t, string(replies[headerBytes+int(replies[4]):end]), p.key+string(p.value))
 		}
-		items := map[string]Item{}
-		_ = hearing(replies).getMulti(threeKeys, items)
-		for key, item := range items {
+		_ = hearing(replies).getMulti(threeKeys, func(key string, item Item) {
 			require.Contains(t, threeKeys, key)
 			require.True(t, bytes.Contains(replies, item.Value))
-		}
+		})
 		_ = hearing(replies).greet("app", "s3cret")
 		_ = hearing(replies).compareAndSwap("k", Item{}, 0)
 		_ = hearing(replies).stats("", func(name, _ string) { require.NotEmpty(t, name) })

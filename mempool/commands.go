@@ -56,12 +56,18 @@ func ValidateKey(key string) error {
 // GetMulti returns those of the keys that the server has. With an error it
 // returns what had arrived by then, and an absent key means nothing.
 func (s *Server) GetMulti(ctx context.Context, keys []string) (map[string]Item, error) {
+	return s.getMulti(ctx, keys, "")
+}
+
+// getMulti returns the items by what follows lead in their keys.
+func (s *Server) getMulti(ctx context.Context, keys []string, lead string) (map[string]Item, error) {
 	for _, key := range keys {
 		if err := ValidateKey(key); err != nil {
 			return nil, err
 		}
 	}
 	items := make(map[string]Item, len(keys))
+	keep := func(key string, item Item) { items[strings.TrimPrefix(key, lead)] = item }
 	keyOverhead := len(" ")
 	if s.endpoint.protocol == Binary {
 		keyOverhead = headerBytes
@@ -72,7 +78,7 @@ func (s *Server) GetMulti(ctx context.Context, keys []string) (map[string]Item, 
 			for size := 0; n < len(rest) && size < maxGetBytes; n++ {
 				size += len(rest[n]) + keyOverhead
 			}
-			if err := c.getMulti(rest[:n], items); err != nil {
+			if err := c.getMulti(rest[:n], keep); err != nil {
 				return err
 			}
 			rest = rest[n:]

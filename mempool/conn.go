@@ -48,7 +48,7 @@ type client interface {
 	greet(username, password string) error
 	get(key string) ([]byte, error)
 	// getMulti makes one round trip.
-	getMulti(keys []string, into map[string]Item) error
+	getMulti(keys []string, visit func(key string, item Item)) error
 	set(key string, value []byte, expiration int32) error
 	compareAndSwap(key string, item Item, expiration int32) error
 	delete(key string) error

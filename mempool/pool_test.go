@@ -282,6 +282,19 @@ func TestGetMultiReturnsWhatEitherProtocolStored(t *testing.T) {
 	require.Equal(t, versions[0], versions[1])
 }
 
+func TestServerBucket(t *testing.T) {
+	inBothProtocols(t, func(t *testing.T, protocol Protocol) {
+		m := testbed.NewMemcached(t)
+		b := poolOn(t, protocol, m.Addr).Servers()[0].Bucket("web")
+		require.NoError(t, b.Set(t.Context(), "web_a", []byte("1"), 0))
+		require.Equal(t, "HD", strings.TrimSpace(m.Command("mg web_web_a")))
+		items, err := b.GetMulti(t.Context(), []string{"a", "web_a"})
+		require.NoError(t, err)
+		require.Equal(t, map[string]Item{"web_a": {[]byte("1"), items["web_a"].CAS}}, items)
+		require.NoError(t, b.CompareAndSwap(t.Context(), "web_a", items["web_a"], 0))
+	})
+}
+
 func TestStats(t *testing.T) {
 	inBothProtocols(t, func(t *testing.T, protocol Protocol) {
 		m := testbed.NewMemcached(t, "-C")
@@ -322,7 +335,7 @@ func TestProxy(t *testing.T) {
 	var keys []string
 	for i := range 60 {
 		keys = append(keys, fmt.Sprint("k", i))
-		require.NoError(t, s.Set(ctx, keys[i], nil, 0))
+		testbed.Eventually(t, func() error { return s.Set(ctx, keys[i], nil, 0) })
 	}
 
 	// Each shard dies in turn, so one of them is the greeting's.

@@ -27,12 +27,7 @@ func (b ServerBucket) GetMulti(ctx context.Context, names []string) (map[string]
 	for i, name := range names {
 		keys[i] = Key(b.prefix, name)
 	}
-	found, err := b.server.GetMulti(ctx, keys)
-	items := make(map[string]Item, len(found))
-	for key, item := range found {
-		items[key[min(len(key), len(b.prefix)+1):]] = item
-	}
-	return items, err
+	return b.server.getMulti(ctx, keys, Key(b.prefix, ""))
 }
 
 // Set is [Server.Set].

@@ -74,10 +74,10 @@ func (c *textClient) get(key string) ([]byte, error) {
 	return item.Value, nil
 }
 
-func (c *textClient) getMulti(keys []string, into map[string]Item) error {
+func (c *textClient) getMulti(keys []string, visit func(key string, item Item)) error {
 	found, err := c.memcache.GetMulti(keys)
 	for key, item := range found {
-		into[key] = Item{item.Value, item.CasID}
+		visit(key, Item{item.Value, item.CasID})
 	}
 	return textError(err)
 }
