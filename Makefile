@@ -16,9 +16,8 @@ sample.log: internal/testbed/loggen/loggen.go
 	go run ./internal/testbed/loggen/cmd > $@
 
 # With -short, a test that needs a server or any other program is skipped.
-# TestRandomRotation asks for logrotate in a parent test's name, so it cannot be.
 quick:
-	go test -short -skip TestRandomRotation -p 4 -parallel 8 $$(go list ./... | grep -v '/e2e$$')
+	go test -short -p 4 -parallel 8 $$(go list ./... | grep -v '/e2e$$')
 
 # The tests mostly wait for real seconds to pass, so more run at once than there are cores.
 test: tools

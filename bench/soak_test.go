@@ -85,7 +85,7 @@ func TestSoak(t *testing.T) {
 		for _, p := range points.Where("trailcount", "counter=bytes", "window=5m") {
 			verify(p.Time().Unix(), 300, p.Int("sum"), p.Int("missing") > 0)
 		}
-		for _, total := range inside.Gather(time.Now()).Fleet {
+		for _, total := range inside.Gather(time.Now()).Fleet.Totals {
 			if total.Series == "bytes" {
 				verify(total.End, int64(total.Window), total.Sum(), total.Missing > 0)
 			}

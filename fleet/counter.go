@@ -4,8 +4,8 @@ import (
 	"math"
 	"runtime"
 	"sync/atomic"
-	"weak"
 
+	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 )
 
@@ -17,16 +17,21 @@ type Counter struct{ cell *cell }
 func (c *Counter) Add(n int64) { c.add(0, n) }
 
 func (c *Counter) add(class series.Class, n int64) {
-	c.cell.classes[class].add(n)
-	runtime.KeepAlive(c) // see cell.handle
+	c.cell[class].add(n)
+	runtime.KeepAlive(c) // see entry.handle
 }
 
-// cell gathers a series' counts until the writer takes them, once a second.
-type cell struct {
-	classes [series.Classes]amount
-	// handle tells when no caller can add to the cell any more, so that tag values
-	// that come and go do not use up the room for series.
-	handle weak.Pointer[Counter]
+// cell is a series' counts by class.
+type cell [series.Classes]amount
+
+func (c *cell) take(h *history.History, s *history.Series, second int64) (counted bool) {
+	for class := range c {
+		if n := c[class].take(); n > 0 {
+			h.Count(s, series.Class(class), second, n, n)
+			counted = true
+		}
+	}
+	return counted
 }
 
 // amount is a count that saturates.

@@ -1,7 +1,7 @@
 // Package fleet counts things in a Go service so that they add up, exactly,
 // with the counts of every other instance.
 //
-// A [Writer] hands out counters. Adding to one is a single atomic operation.
+// A [Writer] hands out counters and timers. Adding to a counter is a single atomic operation.
 // Once a second the writer publishes its own absolute counts to every memcached
 // server, and puts back whatever a server has lost. A trailcount agent with the
 // same servers and prefix reports the totals with origin=app, and a [Reader]
@@ -36,6 +36,9 @@ type Config struct {
 	// MaxSeries limits the tagged series of each counter. Further ones count
 	// under the tag value "other". The default is 1,000.
 	MaxSeries int
+	// Thresholds each get an exact count of a timer's durations that were no longer.
+	// They must be the same in all writers. The default is 100ms, 300ms and 1s.
+	Thresholds []time.Duration
 	// Hostname names a writer's host. The default is the machine's name.
 	Hostname string
 	// ExpectedHosts makes a reader count absent hosts as missing.

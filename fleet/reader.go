@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
@@ -61,7 +62,7 @@ func (r *Reader) Totals(ctx context.Context) ([]Total, error) {
 		return nil, err
 	}
 	var totals []Total
-	for _, t := range r.reader.Totals(r.expectedHosts) {
+	for _, t := range r.reader.Report(r.expectedHosts).Totals {
 		totals = append(totals, Total{
 			Origin: t.Origin.String(), Counter: t.Series.Counter(), Tags: maps.Collect(t.Series.Tags),
 			Window: t.Window.Duration(), End: time.Unix(t.End, 0), Sum: t.Sum(), ByClass: t.ByClass,
@@ -69,6 +70,53 @@ func (r *Reader) Totals(ctx context.Context) ([]Total, error) {
 		})
 	}
 	return totals, nil
+}
+
+// Latency is the durations, over all hosts, of one series in [End − Window, End).
+// Its other fields are as in a [Total].
+type Latency struct {
+	Origin         string
+	Counter        string
+	Tags           map[string]string
+	Window         time.Duration
+	End            time.Time
+	Counted        time.Duration
+	Hosts, Missing int
+
+	Count int64
+	// Mean is exact, and the percentiles are within 1 % or 1 µs. All are 0 if Count is.
+	Mean, P50, P90, P95, P99, P999 time.Duration
+	// Within has, for each threshold, how many durations were no longer.
+	Within map[time.Duration]int64
+}
+
+// Latencies is like [Reader.Totals], for timers and the durations in access logs.
+func (r *Reader) Latencies(ctx context.Context) ([]Latency, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, err := r.reader.Refresh(ctx, time.Now()); err != nil {
+		return nil, err
+	}
+	duration := func(millis float64) time.Duration { return time.Duration(math.Round(millis * 1e6)) }
+	var latencies []Latency
+	for _, s := range r.reader.Report(r.expectedHosts).Latencies {
+		l := Latency{
+			Origin: s.Origin.String(), Counter: s.Series.Counter(), Tags: maps.Collect(s.Series.Tags),
+			Window: s.Window.Duration(), End: time.Unix(s.End, 0), Counted: time.Duration(s.Seconds) * time.Second,
+			Hosts: s.Hosts, Missing: s.Missing, Count: s.Count(), Within: map[time.Duration]int64{},
+		}
+		if l.Count > 0 {
+			l.Mean = duration(s.MeanMillis())
+		}
+		for permille, p := range map[int64]*time.Duration{500: &l.P50, 900: &l.P90, 950: &l.P95, 990: &l.P99, 999: &l.P999} {
+			*p = duration(s.PercentileMillis(permille))
+		}
+		for _, w := range s.Within {
+			l.Within[w.Threshold] = w.N
+		}
+		latencies = append(latencies, l)
+	}
+	return latencies, nil
 }
 
 // Close releases the reader's connections.

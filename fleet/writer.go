@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"weak"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/writer"
@@ -27,10 +27,14 @@ type Writer struct {
 	loop   *beat.Loop
 	close  func() error
 
-	mu    sync.Mutex
-	cells *series.Table[*cell]
-	web   map[string]bool // by counter
-	named bool            // whether the ledger has all of web
+	thresholds []time.Duration
+
+	mu       sync.Mutex
+	counters cells[Counter, cell]
+	timers   cells[Timer, timerCell]
+	web      map[string]bool // by counter
+	timed    map[string]bool // the timers' names
+	named    bool            // whether the head has all of web and timed
 }
 
 // NewWriter starts a writer. It fails only on a bad Config. While memcached is
@@ -40,18 +44,21 @@ func NewWriter(cfg Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	thresholds, err := summary.CheckThresholds(cfg.Thresholds)
+	if err != nil {
+		return nil, err
+	}
 	link, err := cfg.connect()
 	if err != nil {
 		return nil, err
 	}
 	w := &Writer{
 		link: link, web: map[string]bool{},
-		writer: writer.Writer{History: history.New(head, link.windows, link.maxSeries), Publisher: fleetcache.Publish(link.cache, link.windows, link.timeout)},
-		// The ledger folds series. This limit only bounds memory, so it leaves room
-		// for idle cells that the garbage collector has yet to give up.
-		cells: series.NewTable[*cell](10 * link.maxSeries),
+		writer:     writer.Writer{History: history.New(head, link.windows, link.maxSeries), Publisher: fleetcache.Publish(link.cache, link.windows, link.timeout)},
+		thresholds: thresholds, timed: map[string]bool{},
+		counters: newCells[Counter, cell](link.maxSeries), timers: newCells[Timer, timerCell](min(link.maxSeries, history.MaxTimed/2)),
 	}
-	w.writer.Sources = []writer.Source{(*source)(w)}
+	w.writer.Source = (*source)(w)
 	w.loop = beat.Start(func(_ context.Context, now time.Time) bool { return w.writer.Step(now) })
 	w.close = sync.OnceValue(w.finish)
 	return w, nil
@@ -63,14 +70,15 @@ func NewWriter(cfg Config) (*Writer, error) {
 //
 // Keep the result where you can: Add costs far less than this lookup.
 func (w *Writer) Counter(name string, tags map[string]string) (*Counter, error) {
-	return w.counter(name, tags, false)
-}
-
-func (w *Writer) counter(name string, tags map[string]string, web bool) (*Counter, error) {
 	key, err := series.New(name, tags)
 	if err != nil {
 		return nil, err
 	}
+	return w.counter(key, false)
+}
+
+func (w *Writer) counter(key series.Key, web bool) (*Counter, error) {
+	name := key.Counter()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if was, known := w.web[name]; !known && len(w.web) >= maxCounters {
@@ -78,13 +86,7 @@ func (w *Writer) counter(name string, tags map[string]string, web bool) (*Counte
 	} else if !known || web && !was {
 		w.web[name], w.named = web, false
 	}
-	_, c := w.cells.Place(key, func(series.Key) *cell { return new(cell) })
-	handle := c.handle.Value()
-	if handle == nil {
-		handle = &Counter{c}
-		c.handle = weak.Make(handle)
-	}
-	return handle, nil
+	return w.counters.handle(key, func(c *cell) *Counter { return &Counter{c} }), nil
 }
 
 // source is the cells as a [writer.Source].
@@ -98,22 +100,22 @@ func (w *source) Count(h *history.History, now time.Time) writer.Progress {
 	}
 	second := max(through-1, head.Through)
 	w.mu.Lock()
-	for key, c := range w.cells.Values {
-		abandoned := c.handle.Value() == nil
-		for class := range c.classes {
-			h.Add(key, series.Class(class), second, c.classes[class].take())
-		}
-		if abandoned {
-			w.cells.Remove(key)
-		}
-	}
+	defer w.mu.Unlock()
+	w.counters.drain(h, second, func(c *cell, s *history.Series) bool { return c.take(h, s, second) })
+	w.timers.drain(h, second, func(c *timerCell, s *history.Series) bool { return c.take(h, s, second) })
 	if !w.named {
-		head.Counters, w.named = nil, true
+		head.Counters, head.Abilities, w.named = nil, nil, true
 		for _, name := range slices.Sorted(maps.Keys(w.web)) {
 			head.Counters = append(head.Counters, record.Counter{Name: name, Web: w.web[name]})
 		}
+		for _, name := range slices.Sorted(maps.Keys(w.timed)) {
+			topic := record.Topic{Kind: record.Latency, Counter: name}
+			head.Abilities = append(head.Abilities, record.Ability{Topic: topic, Active: true})
+			for _, t := range w.thresholds {
+				head.Abilities = append(head.Abilities, record.Ability{Topic: topic.Within(int64(t)), Active: true})
+			}
+		}
 	}
-	w.mu.Unlock()
 	return writer.Progress{Through: through}
 }
 

@@ -31,6 +31,7 @@ Usage:
   trailcount show [flags]           print the fleet, from any machine
   trailcount check [flags]          test the configuration, and say what to fix
   trailcount replay [flags] FILE…   print the points that old logs would have given
+  trailcount retire [flags] HOST…   say that a host is gone, and not missing
   trailcount sample-config          print a configuration file with every option
 
 In telegraf.conf, on every host:
@@ -58,6 +59,8 @@ func run(args []string) error {
 		return runCheck(args[1:])
 	case "replay":
 		return runReplay(args[1:])
+	case "retire":
+		return runRetire(args[1:])
 	case "sample-config":
 		_, err := fmt.Print(trailcount.New().SampleConfig())
 		return err
@@ -66,7 +69,7 @@ func run(args []string) error {
 	case "version":
 		return runAgent([]string{"--version"})
 	}
-	return fmt.Errorf("%q is not show, check, replay or sample-config: see trailcount --help", args[0])
+	return fmt.Errorf("%q is not show, check, replay, retire or sample-config: see trailcount --help", args[0])
 }
 
 // say writes a line in the form from which Telegraf takes its level.

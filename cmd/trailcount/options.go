@@ -37,18 +37,17 @@ func newOptions(usage string) *options {
 	o := &options{FlagSet: flag.NewFlagSet("trailcount", flag.ContinueOnError), usage: usage, block: trailcount.New()}
 	o.SetOutput(io.Discard)
 	o.StringVar(&o.block.Prefix, "prefix", o.block.Prefix, "the fleet's `NAME`")
-	o.StringVar(&o.log.Format, "log-format", "", "the logs' `FORMAT`: combined (default), json, or an nginx or Apache format string")
-	o.Func("tags", "split the logs' totals by a `LIST` of vhost, code, method and file", appendList(&o.log.Tags))
-	o.Func("windows", "the `LIST` of trailing windows, up to 24h (default 1m,1h)", func(list string) error {
-		for text := range strings.SplitSeq(list, ",") {
-			var w config.Duration
-			if err := setDuration(&w)(text); err != nil {
-				return err
-			}
-			o.block.Windows = append(o.block.Windows, w)
-		}
-		return nil
-	})
+	o.StringVar(&o.log.Format, "log-format", "", "the logs' `FORMAT`: auto (default), a format's name, or a server's own format string")
+	o.Func("tags", "split the logs' totals by a `LIST` of vhost, route, code, method, file and NAME=FIELD", appendList(&o.log.Tags))
+	o.Func("route", "give the tag route to the paths that match a `PATTERN`, such as /users/{id}; repeats", appendTo(&o.log.Routes))
+	o.Func("exclude", "do not count the paths that match a `PATTERN`; repeats", appendTo(&o.log.Exclude))
+	o.Func("top", "rank a `LIST` of client, path, agent, referer, route, vhost and NAME=FIELD", appendList(&o.log.Top))
+	o.block.Latency = o.Bool("latency", true, "count latency where the logs have it; --latency=false turns it off")
+	o.Func("latency-tags", "split latency by a `LIST` of tags (default route, if it is among --tags)", appendList(&o.log.LatencyTags))
+	o.Func("thresholds", "count the requests that took no longer than each of a `LIST` (default 100ms,300ms,1s)", appendDurations(&o.block.Thresholds))
+	o.Func("windows", "the `LIST` of trailing windows, up to 24h (default 1m,1h)", appendDurations(&o.block.Windows))
+	o.Func("period", "emit this host's totals for each `DURATION`, such as 1h, to be added up for a bill", setDuration(&o.block.Period))
+	o.StringVar(&o.block.Hostname, "hostname", "", "this host's `NAME` (default the machine's)")
 	o.IntVar(&o.block.MaxSeries, "max-series", o.block.MaxSeries, "keep `N` tagged series of each counter, and count the rest as \"other\"")
 	return o
 }
@@ -69,10 +68,38 @@ func (o *options) addAgentFlags() {
 	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", setDuration(&b.Delay))
 	o.StringVar(&b.Report, "report", b.Report, "`WHEN` to emit the fleet's points: auto, always or never")
 	o.IntVar(&b.ExpectedHosts, "expected-hosts", 0, "report any fewer than `N` hosts as missing")
-	o.StringVar(&b.Hostname, "hostname", "", "this host's `NAME` (default the machine's)")
+	o.BoolVar(&b.RetireOnStop, "retire-on-stop", false, "on a clean stop, tell the fleet that this host is gone and not missing")
 	o.StringVar(&b.StateFile, "state-file", "", "the `FILE` that counts and log positions are kept in")
 	o.VisitAll(func(f *flag.Flag) { o.blockFlags = append(o.blockFlags, f.Name) })
 	o.StringVar(&o.configFile, "config", "", "take the options from a `FILE` instead; see sample-config")
+}
+
+// listOnly leaves the other flags out of the help. They still work, so that an
+// agent's command line can be pasted.
+func (o *options) listOnly(names ...string) {
+	o.VisitAll(func(f *flag.Flag) {
+		if !slices.Contains(names, f.Name) {
+			f.Usage = ""
+		}
+	})
+}
+
+// given returns one of some flags that is on the command line, or "".
+func (o *options) given(names ...string) (name string) {
+	o.Visit(func(f *flag.Flag) {
+		if slices.Contains(names, f.Name) {
+			name = f.Name
+		}
+	})
+	return name
+}
+
+// logBlock returns the settings of a command that reads the files that it is given.
+func (o *options) logBlock() (*agent.Config, error) {
+	o.log.Files = []string{"-"}
+	o.block.AccessLogs = []trailcount.AccessLog{o.log}
+	err := o.block.Init()
+	return o.block.Settings(), err
 }
 
 // setDuration reads a duration as Telegraf's configuration does.
@@ -87,9 +114,22 @@ func appendTo(list *[]string) func(string) error {
 	}
 }
 
+func appendDurations(list *[]config.Duration) func(string) error {
+	return func(values string) error {
+		*list = append([]config.Duration{}, *list...) // an empty list is not the default
+		for _, text := range splitList(values) {
+			*list = append(*list, 0)
+			if err := setDuration(&(*list)[len(*list)-1])(text); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 func appendList(list *[]string) func(string) error {
 	return func(values string) error {
-		*list = append(*list, splitList(values)...)
+		*list = append(append([]string{}, *list...), splitList(values)...) // an empty list is not the default
 		return nil
 	}
 }
@@ -164,20 +204,15 @@ func (o *options) fromFlags() ([]*models.RunningInput, error) {
 	}
 	if len(o.log.Files) > 0 {
 		o.block.AccessLogs = []trailcount.AccessLog{o.log}
-	} else if o.log.Format != "" || len(o.log.Tags) > 0 {
-		return nil, errors.New("--log-format and --tags need --log")
+	} else if name := o.given("log-format", "tags", "route", "exclude", "top", "latency-tags"); o.log.Format != "" || len(slices.Concat(o.log.Tags, o.log.Routes, o.log.Exclude, o.log.Top, o.log.LatencyTags)) > 0 {
+		return nil, fmt.Errorf("--%s needs --log", name)
 	}
 	return []*models.RunningInput{models.NewRunningInput(o.block, &models.InputConfig{Name: "trailcount"})}, nil
 }
 
 func (o *options) fromFile() (inputs []*models.RunningInput, err error) {
-	o.Visit(func(f *flag.Flag) {
-		if slices.Contains(o.blockFlags, f.Name) {
-			err = fmt.Errorf("--%s cannot be combined with --config: put the option in the file", f.Name)
-		}
-	})
-	if err != nil {
-		return nil, err
+	if name := o.given(o.blockFlags...); name != "" {
+		return nil, fmt.Errorf("--%s cannot be combined with --config: put the option in the file", name)
 	}
 	c := config.NewConfig()
 	c.Agent.OmitHostname = true // the Telegraf that runs us adds its own

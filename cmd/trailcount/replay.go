@@ -23,6 +23,10 @@ Prints the points that old access logs would have given, as line protocol. It ne
 no server. Files may be gzipped and in any order, and - is stdin:
 
   trailcount replay --every 5m /var/log/nginx/access.log*
+
+With --period it prints one host's period totals instead:
+
+  trailcount replay --period 1h --hostname web-2 --tags vhost /var/log/nginx/access.log*
 `
 
 func runReplay(args []string) error {
@@ -36,44 +40,48 @@ func runReplay(args []string) error {
 	if len(o.files) == 0 {
 		return errors.New("replay needs a FILE, or - for stdin: see trailcount replay --help")
 	}
-	kind, err := logcount.NewKind(o.log.Format, o.log.Tags)
+	cfg, err := o.logBlock()
 	if err != nil {
 		return err
 	}
-	if err := o.block.Init(); err != nil {
-		return err
+	wanted := replay.Config{Prefix: string(cfg.Prefix), Host: cfg.Hostname, Every: time.Duration(every), Period: cfg.Period, MaxSeries: cfg.MaxSeries}
+	// Periods are a host's own, and windows the fleet's, so one set of logs seldom gives both.
+	if cfg.Period == 0 || o.given("every", "windows") != "" {
+		wanted.Windows = cfg.Windows.Lengths
 	}
-	r, err := replay.New(o.block.Prefix, o.block.Settings().Windows.Lengths, time.Duration(every), o.block.MaxSeries)
-	if err != nil {
-		return err
-	}
-
 	p := &progress{visible: isTerminal(os.Stderr)}
-	lines := kind.NewCounter(r.Add, warn.New(func(message string) {
+	r, err := replay.New(wanted, cfg.Logs[0].Kind, warn.New(func(message string) {
 		p.erase()
 		say("W!", message)
 	}))
+	if err != nil {
+		return err
+	}
+	lines := r.Lines
 	for _, name := range o.files {
 		err := p.read(name, lines.File(name))
 		if p.erase(); err != nil {
 			return err
 		}
 	}
-	switch lines.Flush(); {
+	switch {
 	case lines.Accepted+lines.Rejected == 0:
 		return errors.New("no line could be read: the input has none")
 	case lines.Accepted == 0:
 		return fmt.Errorf("no line could be read (%d rejected): does --log-format fit the log?", lines.Rejected)
 	}
-	points, gaps, err := r.Print(os.Stdout)
-	if err != nil {
+	if err := r.Print(os.Stdout); err != nil {
 		return err
 	}
-	if gaps > 0 {
-		say("W!", fmt.Sprintf("left out %d stretches of over 48 h without a line: is a timestamp wrong?", gaps))
+	if r.First > r.Last {
+		say("I!", fmt.Sprintf("all %d requests are excluded", lines.Excluded))
+		return nil
+	}
+	if r.Gaps > 0 {
+		say("W!", fmt.Sprintf("left out %d stretches of over 48 h without a line: is a timestamp wrong?", r.Gaps))
 	}
 	stamp := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
-	say("I!", fmt.Sprintf("%d requests and %d bytes from %s to %s; %d lines rejected; %d points", lines.Accepted, r.Bytes, stamp(r.First), stamp(r.Last), lines.Rejected, points))
+	say("I!", fmt.Sprintf("%d requests and %d bytes from %s to %s; %d lines rejected; %d points", lines.Accepted-lines.Excluded, r.Bytes, stamp(r.First), stamp(r.Last), lines.Rejected, r.Points))
 	return nil
 }
 

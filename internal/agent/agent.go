@@ -8,17 +8,17 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
-	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/internal/store/writer"
@@ -28,6 +28,8 @@ import (
 const (
 	// flushTimeout leaves time to exit before Telegraf loses patience.
 	flushTimeout = 1500 * time.Millisecond
+	// drainTimeout is how long a host that retires goes on reading a backlog.
+	drainTimeout = time.Second
 	// idleCommitSeconds is how often the state file hears that nothing happened.
 	idleCommitSeconds = 10
 )
@@ -46,6 +48,9 @@ type Agent struct {
 	logs   *accesslog.Source
 	keys   *keys
 	state  *statefile.File // nil if there is none
+	// contents is what the state file held at the time opened, until it has been resumed from.
+	contents *statefile.Contents
+	opened   time.Time
 	// overtaken is set if an agent with another state file followed our logs.
 	overtaken bool
 
@@ -55,19 +60,19 @@ type Agent struct {
 
 // Start starts an agent, which passes its warnings to show. It waits for nothing.
 func Start(cfg *Config, show func(warning string)) (*Agent, error) {
-	a, err := newAgent(cfg, show)
+	a, err := newAgent(cfg, show, time.Now())
 	if err == nil {
 		a.loop = beat.Start(a.tick)
 	}
 	return a, err
 }
 
-func newAgent(cfg *Config, show func(warning string)) (*Agent, error) {
+func newAgent(cfg *Config, show func(warning string), now time.Time) (*Agent, error) {
 	origin := record.None
 	if len(cfg.Logs) > 0 {
 		origin = record.Log
 	}
-	head, err := history.NewHead(origin, cfg.Hostname, time.Now())
+	head, err := history.NewHead(origin, cfg.Hostname, now)
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +85,15 @@ func newAgent(cfg *Config, show func(warning string)) (*Agent, error) {
 	a.cache = fleetcache.NewCache(cfg.Prefix, a.pool, a.log)
 	a.publisher = fleetcache.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
 	h := history.New(head, cfg.Windows, cfg.MaxSeries)
-	a.logs, a.keys = accesslog.New(cfg.Prefix, cfg.Logs, h, cfg.Windows, a.log), newKeys(a)
-	a.writer = writer.Writer{History: h, Publisher: a.publisher, Sources: []writer.Source{a.logs}}
-	a.reporter.init(a)
+	a.logs = accesslog.New(accesslog.Config{Prefix: cfg.Prefix, Logs: cfg.Logs, Windows: cfg.Windows, MaxSeries: cfg.MaxSeries, Period: cfg.Period}, h, a.log)
+	a.keys, a.writer = newKeys(a), writer.Writer{History: h, Publisher: a.publisher}
+	if len(cfg.Logs) > 0 {
+		a.writer.Source = a.logs
+		a.writer.Commit = func(s *history.Snapshot, notes []byte) {
+			a.commit(statefile.Logs, statefile.Part{Snapshot: s, Notes: notes})
+		}
+	}
+	a.reporter.init(a, now)
 	return a, nil
 }
 
@@ -90,10 +101,9 @@ func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 	if a.started.Load() {
 		return a.step(now)
 	}
-	if a.mustWait() {
+	if a.waiting.Store(a.mustWait() || !a.resume(ctx, now)); a.waiting.Load() {
 		return false
 	}
-	a.resume(ctx, now)
 	more = a.step(time.Now())
 	a.keys.start()
 	a.started.Store(true)
@@ -103,7 +113,7 @@ func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 // mustWait reports whether another agent on this machine has all of our logs.
 // This one then publishes nothing, and takes over when the other ends.
 func (a *Agent) mustWait() bool {
-	if a.waiting.Store(a.logs.Waiting()); !a.waiting.Load() {
+	if !a.logs.Waiting() {
 		return false
 	}
 	a.log.Warn("waiting", fmt.Errorf("another agent on this machine follows the same logs under prefix %q: waiting for it to end", a.cfg.Prefix))
@@ -113,86 +123,48 @@ func (a *Agent) mustWait() bool {
 	return true
 }
 
-func (a *Agent) resume(ctx context.Context, now time.Time) {
-	contents := a.openState()
-	if a.keys.resume(contents.Parts[statefile.Keys]); len(a.cfg.Logs) == 0 {
-		return
-	}
-	if a.state != nil {
-		a.writer.Commit = func(s *history.Snapshot) {
-			a.commit(statefile.Logs, statefile.Part{Snapshot: s, Notes: a.logs.Notes()})
-		}
-	}
-	head, start := &a.writer.History.Head, a.cfg.Windows.Start(now)
-	head.Began, head.Through = now.Unix(), now.Unix()
-	if part, ok := contents.Parts[statefile.Logs]; ok {
-		if a.writer.History.Resume(part.Snapshot); a.overtaken {
-			part.Notes = nil
-		}
-		if !a.logs.Restore(part.Notes, now) {
-			head.LostBefore = now.Unix()
-		}
-		return
-	}
-	// A cloned machine has the logs of the one that it was cloned from.
-	cloned := contents.Owner.Host != "" && contents.Owner.Host != a.cfg.Hostname
-	ctx, cancel := context.WithTimeout(ctx, a.cfg.Memcached.Timeout)
-	defer cancel()
-	readBack := !cloned && !a.cache.Knows(ctx, a.cfg.Hostname, start)
-	if a.logs.Resume(follow.Saved{}, readBack, now); readBack {
-		head.Through = start - 1
-	}
-}
-
 func (a *Agent) step(now time.Time) (more bool) {
-	a.writer.History.Head.Keys, a.writer.History.Head.Reporting = a.keys.lines(), a.reporter.active.Load()
+	head := &a.writer.History.Head
+	head.Keys, head.Windows, head.Reporting = annexDuty+"\n"+a.keys.lines(), a.cfg.Windows.Lengths, a.reporter.active.Load()
+	if a.reporter.idle(now) { // with no windows it has no duties, so another agent takes them
+		head.Windows, head.Reporting = nil, false
+	}
 	return a.writer.Step(now)
 }
 
-func (a *Agent) openState() (contents statefile.Contents) {
-	if len(a.cfg.Logs) == 0 && !a.keys.sampled() {
-		return contents
-	}
-	owner := statefile.Owner{Host: a.cfg.Hostname, Prefix: string(a.cfg.Prefix)}
-	var err error
-	if a.state, contents, err = statefile.Open(a.cfg.StateFile, owner); errors.Is(err, statefile.ErrDamaged) {
-		a.log.Warn("damaged", err)
-		a.state, contents, err = statefile.Open(a.cfg.StateFile, owner)
-	}
-	if err != nil {
-		a.log.Warn("state", fmt.Errorf("%w; running without it, so a restart will leave a gap", err))
-	} else if was := contents.Owner; was != owner && was != (statefile.Owner{}) {
-		a.log.Warn("state", fmt.Errorf("state file %s was that of host %q and prefix %q: starting afresh", a.cfg.StateFile, was.Host, was.Prefix))
-	}
-	return contents
-}
-
-// commit goes on after a failure: a restart then counts the same lines again as
-// the same writer, which replaces its pages and doubles nothing.
-func (a *Agent) commit(section statefile.Section, part statefile.Part) {
-	if err := a.state.Commit(section, part); err != nil {
-		a.log.Warn("state", err)
-	}
-}
-
 // Stop commits and publishes what has been counted, and returns within 3 s even
-// if memcached hangs.
-func (a *Agent) Stop() {
+// if memcached hangs. A host that retires has the totals of its last periods.
+func (a *Agent) Stop() (periods []sums.Total) {
 	a.loop.Stop()
 	a.reporter.stop()
 	if a.started.Load() {
 		a.keys.stop()
-		a.writer.History.Head.Stopped = true
-		a.step(time.Now())
+		for began := time.Now(); a.cfg.RetireOnStop && time.Since(began) < drainTimeout && a.step(time.Now()); {
+			continue
+		}
+		periods = a.finish(time.Now())
 	}
-	a.logs.Close() // before the state file, as mustWait assumes
-	if a.state != nil {
-		a.state.Close()
-	}
+	a.close()
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	_ = a.publisher.Close(ctx) // each server's failure has been reported
 	if a.pool != nil {
 		a.pool.Close()
+	}
+	return periods
+}
+
+func (a *Agent) finish(now time.Time) (periods []sums.Total) {
+	a.writer.History.Head.Stopped, a.writer.History.Head.Retired = true, a.cfg.RetireOnStop
+	if a.step(now); a.cfg.RetireOnStop {
+		return a.logs.Periods.Take(math.MaxInt, now)
+	}
+	return nil
+}
+
+func (a *Agent) close() {
+	a.logs.Close() // before the state file, as mustWait assumes
+	if a.state != nil {
+		a.state.Close()
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
@@ -35,7 +36,7 @@ var v1Saved = time.Date(2025, 3, 10, 12, 0, 0, 0, time.UTC)
 func v1Config(t *testing.T, dir, server string) *Config {
 	windows, err := window.NewSet([]time.Duration{time.Minute, time.Hour, 24 * time.Hour}, 0)
 	require.NoError(t, err)
-	kind, err := logcount.NewKind("combined", []string{"vhost"})
+	kind, err := logcount.NewKind(logcount.Options{Format: "combined", Tags: []string{"vhost"}})
 	require.NoError(t, err)
 	return &Config{
 		Memcached: mempool.Config{Servers: []string{server}, Timeout: testbed.Patience},
@@ -65,11 +66,11 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	testbed.WriteFile(t, dir, "access.log", v1Log+`b.example:443 192.0.2.1 - - [10/Mar/2025:12:00:10 +0000] "GET / HTTP/1.1" 200 1 "-" "-"`+"\n")
 	server.Set("web_orders", "147")
 
-	a, err := newAgent(cfg, func(warning string) { t.Error(warning) })
+	now := v1Saved.Add(time.Minute)
+	a, err := newAgent(cfg, func(warning string) { t.Error(warning) }, now)
 	require.NoError(t, err)
 	defer a.pool.Close()
-	now := v1Saved.Add(time.Minute)
-	a.resume(t.Context(), now)
+	require.True(t, a.resume(t.Context(), now))
 	defer a.state.Close()
 	defer a.logs.Close()
 	a.step(now)
@@ -77,9 +78,10 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	require.NoError(t, a.publisher.Close(t.Context()))
 
 	var got []string
-	fleet, _ := a.reporter.gather(t.Context(), now)
-	for _, total := range fleet {
-		require.Zero(t, total.Missing)
+	fleet, host := a.reporter.gather(t.Context(), now)
+	for _, total := range fleet.Totals {
+		// The server is empty, so for a moment it may lack other hosts' counts too.
+		require.Equal(t, total.Origin == record.Log, total.Missing > 0)
 		if total.Series.Counter() != "requests" {
 			got = append(got, fmt.Sprint(strings.ReplaceAll(string(total.Series), "\x00", " "), " ", total.Window, " ", total.Sum()))
 		}
@@ -90,5 +92,8 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 		"bytes vhost b.example 1m 1", "bytes vhost b.example 1h 21", "bytes vhost b.example 24h 21",
 		"orders 1m 7", "orders 1h 47", "orders 24h 47",
 	}, got)
+	for _, total := range host {
+		require.Zero(t, total.Missing)
+	}
 	require.EqualValues(t, 1, a.logs.Health.Load().LinesRead, "only the new line is read")
 }

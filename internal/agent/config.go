@@ -41,6 +41,9 @@ type Config struct {
 	Keys              []appkeys.Key
 	DiscoveryInterval time.Duration
 	Logs              []accesslog.Log
+	// Period is 0 if there are none.
+	Period       window.Length
+	RetireOnStop bool
 }
 
 // Connect returns the pool, which is nil if there are no servers.

@@ -21,13 +21,23 @@ const (
 	keepReaderFor = time.Minute
 	// catchUpTimeout limits the reading that goes on between two gathers.
 	catchUpTimeout = 30 * time.Second
+	// maxPeriodPoints spreads a backlog of periods over gathers, so that Telegraf's buffer holds them.
+	maxPeriodPoints = 2000
+	// An agent that has missed two gathers, and then idleSlack, is taken not to be read.
+	idleSlack, usualInterval = 5 * time.Second, 10 * time.Second
+
+	// annexDuty stands for the points that the first release does not have. Its agents
+	// do not claim it, so it falls to the oldest that can report them.
+	annexDuty = "~annex"
 )
 
 // Result is what a gather has to say.
 type Result struct {
-	// Fleet has the totals that fall to this agent, and Host its own.
-	Fleet, Host []sums.Total
-	Health      Health
+	// Fleet has what falls to this agent to report.
+	Fleet sums.Report
+	// Host has its own totals in the windows, and Periods in the periods that have ended.
+	Host, Periods []sums.Total
+	Health        Health
 }
 
 // Health is the agent's own state. Counts are since it started.
@@ -42,6 +52,8 @@ type Health struct {
 type reporter struct {
 	*Agent
 	active atomic.Bool
+	// idleFrom is when, in Unix nanoseconds, the next gather is overdue.
+	idleFrom atomic.Int64
 
 	mu       sync.Mutex
 	election *fleetcache.Election
@@ -50,14 +62,32 @@ type reporter struct {
 	reader   *fleetcache.Reader
 	seconds  *appkeys.SecondReader
 	lastDuty time.Time
+	// gathered is the last gather, and woke the last that was overdue.
+	gathered, woke time.Time
 
 	catchingUp sync.WaitGroup
 	interrupt  context.CancelFunc
 }
 
-func (r *reporter) init(a *Agent) {
+func (r *reporter) init(a *Agent, now time.Time) {
 	r.Agent, r.election, r.own = a, fleetcache.NewElection(a.cache, a.publisher), sums.New(a.cfg.Windows.Lengths, 1)
 	r.interrupt = func() {}
+	r.idleFrom.Store(now.Add(2*usualInterval + idleSlack).UnixNano())
+}
+
+// idle reports whether gathers have stopped coming, as when Telegraf hangs.
+func (r *reporter) idle(now time.Time) bool { return now.UnixNano() > r.idleFrom.Load() }
+
+func (r *reporter) noteGather(now time.Time) {
+	interval := usualInterval
+	if !r.gathered.IsZero() {
+		interval = max(now.Sub(r.gathered), idleSlack)
+	}
+	if r.idle(now) {
+		r.woke = now
+	}
+	r.gathered, r.election.Patient = now, now.Sub(r.woke) < 2*time.Second
+	r.idleFrom.Store(now.Add(2*interval + idleSlack).UnixNano())
 }
 
 // Gather returns within the timeout, with whatever is known by then.
@@ -69,6 +99,7 @@ func (a *Agent) Gather(now time.Time) (result Result) {
 	h := &result.Health
 	if a.started.Load() {
 		result.Fleet, result.Host = a.reporter.gather(ctx, now)
+		result.Periods = a.logs.Periods.Take(maxPeriodPoints, now)
 	}
 	h.Health = *a.logs.Health.Load()
 	h.Series, h.ServersUp = h.Series+len(a.keys.sampler.Keys())+len(a.keys.source.Listed(appkeys.PerSecond)), a.publisher.Up()
@@ -106,12 +137,12 @@ func (a *Agent) owes(won map[fleetcache.Duty]bool, key string, length window.Len
 	return a.cfg.Report == Always || won[fleetcache.Duty{Key: key, Window: length}]
 }
 
-func (r *reporter) gather(ctx context.Context, now time.Time) (fleet, host []sums.Total) {
+func (r *reporter) gather(ctx context.Context, now time.Time) (fleet sums.Report, host []sums.Total) {
 	r.stop()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var won map[fleetcache.Duty]bool
-	if r.cfg.Report == Auto {
+	if r.noteGather(now); r.cfg.Report == Auto {
 		won = r.election.Hold(ctx, now)
 	}
 	if r.active.Store(r.cfg.Report == Always || len(won) > 0); r.active.Load() {
@@ -123,29 +154,34 @@ func (r *reporter) gather(ctx context.Context, now time.Time) (fleet, host []sum
 	var keys []sums.Total
 	var reading sync.WaitGroup
 	reading.Go(func() { keys = r.keyTotals(ctx, now, won) })
-	if r.reports(won, "") {
-		fleet = slices.DeleteFunc(r.writerTotals(ctx, now), func(t sums.Total) bool { return !r.owes(won, "", t.Window) })
+	if r.reports(won, "") || r.reports(won, annexDuty) {
+		fleet = r.writersReport(ctx, now)
+		fleet.Keep(func(kind record.Kind, s sums.Scope) bool {
+			return kind == record.Counts && r.owes(won, "", s.Window) || kind != record.Counts && r.owes(won, annexDuty, s.Window)
+		})
 	}
 	reading.Wait()
-	return append(fleet, keys...), r.hostTotals(now)
+	fleet.Totals = append(fleet.Totals, keys...)
+	return fleet, r.hostTotals(now)
 }
 
-func (r *reporter) writerTotals(ctx context.Context, now time.Time) []sums.Total {
+func (r *reporter) writersReport(ctx context.Context, now time.Time) sums.Report {
 	if r.reader == nil {
 		r.reader = fleetcache.NewReader(r.cache, r.publisher, r.cfg.Windows, r.cfg.MaxSeries)
+		r.election.Brief(r.reader)
 	}
 	more, err := r.reader.Refresh(ctx, now)
 	if err != nil {
-		return nil // unknown is not zero, and each server's failure has been reported
+		return sums.Report{} // unknown is not zero, and each server's failure has been reported
 	}
-	totals := r.reader.Totals(r.cfg.ExpectedHosts)
+	report := r.reader.Report(r.cfg.ExpectedHosts)
 	if more {
 		ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
 		reader := r.reader
 		r.interrupt = cancel
 		r.catchingUp.Go(func() { _, _ = reader.Refresh(ctx, now) })
 	}
-	return totals
+	return report
 }
 
 // stop ends the reading that goes on between gathers.
@@ -173,17 +209,11 @@ func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[fleetca
 }
 
 // hostTotals leaves out a zero that only means that a log could not be read.
-func (r *reporter) hostTotals(now time.Time) (totals []sums.Total) {
+func (r *reporter) hostTotals(now time.Time) []sums.Total {
 	s, end := r.publisher.Latest(), r.cfg.Windows.End(now)
-	_ = r.own.Set(s.Pages) // our own pages are usable
+	_ = r.own.Set(s.Of(record.Counts)) // our own pages are usable
 	r.own.Move(end)
-	for _, t := range r.own.Totals(s.Head.Counters) {
-		span := t.Window.Ending(end)
-		t.Prefix, t.Origin = string(r.cfg.Prefix), record.Log
-		t.Add(span, s.Head.Began, s.Head.Covers(span, t.Window.Width()))
-		if !t.Series.Tagged() && (t.Missing == 0 || t.Sum() > 0) {
-			totals = append(totals, t)
-		}
-	}
-	return totals
+	return slices.DeleteFunc(r.own.Report(sums.Alone(string(r.cfg.Prefix), &s.Head, now.Unix())).Totals, func(t sums.Total) bool {
+		return t.Series.Tagged() || t.Missing > 0 && t.Sum() == 0
+	})
 }

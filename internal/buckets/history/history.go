@@ -4,6 +4,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math/rand/v2"
@@ -22,14 +23,36 @@ const (
 	stepBackSeconds = 2
 	// A backlog is encoded in steps, to bound its memory. Each step copies whole
 	// pages, so the steps grow with the number of series.
-	minPending, pendingPerSeries = 1 << 15, 16
+	minPending, pendingPerSeries = 1 << 16, 24
+	// summaryCost is how many counts an open summary is taken to be worth.
+	summaryCost = 32
 )
 
-// Snapshot is a ledger at one moment. It never changes, and a page that has not
+// Snapshot is a history at one moment. It never changes, and a page that has not
 // changed between two snapshots is the same pointer in both.
 type Snapshot struct {
 	Head  record.Head
 	Pages []*record.Page // as Head.Pages lists them
+}
+
+// NewSnapshot lists some pages, which are in order, in a head.
+func NewSnapshot(head record.Head, pages []*record.Page) *Snapshot {
+	head.Abilities, head.Pages = slices.Clone(head.Abilities), make([]record.PageRef, len(pages))
+	for i, page := range pages {
+		head.Pages[i] = record.PageRef{ID: page.ID, Version: page.Version}
+	}
+	return &Snapshot{head, pages}
+}
+
+// Of returns the pages of a kind.
+func (s *Snapshot) Of(kind record.Kind) []*record.Page {
+	return s.Pages[s.Before(kind):s.Before(kind+1)]
+}
+
+// Before returns how many pages are of earlier kinds than one.
+func (s *Snapshot) Before(kind record.Kind) int {
+	i, _ := slices.BinarySearchFunc(s.Pages, kind, func(p *record.Page, k record.Kind) int { return cmp.Compare(p.ID.Kind, k) })
+	return i
 }
 
 // History is not safe for concurrent use.
@@ -39,13 +62,14 @@ type History struct {
 	Head record.Head
 	// Folded counts the additions that went to another series than their own.
 	Folded int64
+	// PeriodsFrom is the second before which periods are no longer kept.
+	PeriodsFrom int64
 
-	windows  window.Set
-	lastSeen *series.Table[*int64]   // the latest second with a count
-	pending  int                     // additions since the pages were encoded
-	spans    map[record.PageID]*span // by first part
-	order    []*span
-	swept    int64 // minute
+	windows       window.Set
+	maxSeries     int
+	counts, timed *places
+	pending       int                     // additions since the pages were encoded
+	spans         map[record.PageID]*span // by first part
 }
 
 // NewHead returns the head of a new writer that begins to count now. An empty
@@ -59,153 +83,150 @@ func NewHead(origin record.Origin, host string, now time.Time) (record.Head, err
 	}
 	return record.Head{
 		Writer: record.WriterID(rand.Uint64()), Origin: origin, Host: host, Software: version.Number,
-		StartedNano: now.UnixNano(), Began: now.Unix(), Through: now.Unix(),
+		StartedNano: now.UnixNano(), Began: now.Unix(), Through: now.Unix(), Annex: record.Annex{Joined: now.Unix()},
 	}, nil
 }
 
-// New returns an empty ledger.
+// New returns an empty history.
 func New(head record.Head, windows window.Set, maxSeries int) *History {
-	return &History{Head: head, windows: windows, lastSeen: series.NewTable[*int64](maxSeries), spans: map[record.PageID]*span{}}
+	head.Annexed = true
+	if windows.Retention(window.Coarse) == 0 {
+		head.KeptFrom[window.Index(window.Coarse)] = record.Never
+	}
+	return &History{
+		Head: head, windows: windows, maxSeries: maxSeries, spans: map[record.PageID]*span{},
+		counts: newPlaces(record.Counts, maxSeries), timed: newPlaces(record.Latency, min(maxSeries, MaxTimed)),
+	}
 }
 
-// Resume makes a new ledger go on from a snapshot, as the same writer.
-func (l *History) Resume(s *Snapshot) {
-	h, old := &l.Head, &s.Head
-	h.Writer, h.Version, h.BeatMilli = old.Writer, old.Version, old.BeatMilli
-	h.Began, h.Through, h.LostBefore, h.KeptFrom = old.Began, old.Through, old.LostBefore, old.KeptFrom
+// Resume makes a new history go on from a snapshot, as the same writer. What the
+// head can count and the snapshot's could not is counted from then on.
+func (h *History) Resume(s *Snapshot) {
+	head, old := &h.Head, &s.Head
+	next := old.BeatMilli/1000 + 1
+	// Versions that were published after the snapshot must not come again.
+	head.Writer, head.Version, head.BeatMilli = old.Writer, max(old.Version, head.StartedNano), old.BeatMilli
+	head.Began, head.Through, head.LostBefore, head.KeptFrom = old.Began, old.Through, old.LostBefore, old.KeptFrom
+	head.Joined, head.BlurredBefore, head.SummariesFrom = old.Joined, old.BlurredBefore, old.SummariesFrom
 	for i, width := range window.Widths {
-		if h.KeptFrom[i] == record.Never { // the windows may have grown since
-			h.KeptFrom[i] = window.Floor(old.BeatMilli/1000, width) + width
+		if head.KeptFrom[i] == record.Never { // the windows may have grown since
+			head.KeptFrom[i] = window.Floor(next-1, width) + width
+		}
+	}
+	for i, a := range head.Abilities {
+		if had := old.Ability(a.Topic); had != nil {
+			head.Abilities[i] = *had
+		} else if old.Annexed || a.Kind != record.Counts {
+			head.Abilities[i].Since = next
 		}
 	}
 	for _, page := range s.Pages {
-		sp := l.span(record.FirstPage(page.ID.Width, page.ID.Start))
+		if page.ID.Kind == record.Notes {
+			continue
+		}
+		sp := h.span(page.ID.First())
 		sp.parts = append(sp.parts, page)
-		columns, _ := page.Columns()
-		for _, c := range columns {
-			l.see(c.Series, page.ID.Range().To-1)
+		if !old.Annexed && Blurs(page) {
+			head.BlurredBefore = max(head.BlurredBefore, min(page.ID.Range().To, next))
 		}
+	}
+	for _, page := range slices.Backward(s.Pages) { // the latest series have the first right to a place
+		h.counts.restore(page)
+		h.timed.restore(page)
 	}
 }
 
-// Add counts n, if it is positive, at a second.
-func (l *History) Add(key series.Key, class series.Class, second, n int64) {
-	if n <= 0 {
-		return
+// Blurs reports whether a page has counts that may have been folded.
+func Blurs(page *record.Page) bool {
+	if !bytes.Contains(page.Table(), []byte(series.Other)) {
+		return false
 	}
-	column := record.Column{Series: l.see(key, second), Class: class}
-	if column.Series != key {
-		l.Folded++
-	}
-	for _, width := range window.Widths {
-		if id := record.FirstPage(width, second); l.windows.Retention(width) > 0 {
-			l.span(id).add(column, record.Cell{Row: int((second - id.Start) / width), N: n})
-		}
-	}
-	if l.pending++; l.pending >= max(minPending, pendingPerSeries*l.Series()) {
-		l.absorb()
-	}
-}
-
-func (l *History) see(key series.Key, second int64) series.Key {
-	if _, known := l.lastSeen.Values[key]; !known && second/60 != l.swept {
-		l.sweep(second-int64(l.windows.Longest())-60, second+int64(l.windows.Longest())+60)
-		l.swept = second / 60
-	}
-	key, last := l.lastSeen.Place(key, func(series.Key) *int64 { return new(int64) })
-	*last = max(*last, second)
-	return key
+	columns, _ := page.Columns() // whoever sums the page reports the error
+	return slices.ContainsFunc(columns, func(c record.Column) bool { return c.Series.Tagged() && c.Series.IsFolded() })
 }
 
 // Series returns the number of series with counts inside the longest window.
-func (l *History) Series() int { return len(l.lastSeen.Values) }
+func (h *History) Series() int { return len(h.counts.table.Values) }
 
 // Seal takes in what was added, drops what is too old, and returns the result.
-func (l *History) Seal(now time.Time) *Snapshot {
-	h := &l.Head
-	l.retain(now)
-	h.Version, h.BeatMilli = max(h.Version, now.UnixNano()-1), now.UnixMilli()
-
-	l.absorb()
-
-	s := &Snapshot{Head: *h, Pages: make([]*record.Page, 0, len(l.order))}
-	s.Head.Pages = make([]record.PageRef, 0, len(l.order))
-	for _, sp := range l.order {
+func (h *History) Seal(now time.Time) *Snapshot {
+	h.Trim(now)
+	h.Head.Version = max(h.Head.Version, now.UnixNano()-1)
+	pages := h.Pages()
+	for _, p := range [...]*places{h.counts, h.timed} {
+		p.expire(h.windows.Start(now), now.Unix())
+	}
+	for _, sp := range h.spans {
 		if sp.id.Range().To < now.Unix() {
-			sp.rest()
-		}
-		for _, page := range sp.parts {
-			s.Pages = append(s.Pages, page)
-			s.Head.Pages = append(s.Head.Pages, record.PageRef{ID: page.ID, Version: page.Version})
+			sp.close()
 		}
 	}
-	return s
+	return NewSnapshot(h.Head, pages)
 }
 
-// Pages returns all that was added, however old, in order of time.
-func (l *History) Pages() (pages []*record.Page) {
-	l.absorb()
-	for _, sp := range l.order {
+// Pages takes in what was added, and returns every page in order.
+func (h *History) Pages() []*record.Page {
+	h.absorb()
+	pages := make([]*record.Page, 0, len(h.spans))
+	for _, sp := range h.spans {
 		pages = append(pages, sp.parts...)
 	}
-	slices.SortStableFunc(pages, func(a, b *record.Page) int { return cmp.Compare(a.ID.Start, b.ID.Start) })
+	slices.SortFunc(pages, func(a, b *record.Page) int { return a.ID.Compare(b.ID) })
 	return pages
 }
 
 // absorb moves the pending counts into their pages, at a new version.
-func (l *History) absorb() {
-	l.Head.Version++
-	l.pending = 0
-	for _, sp := range l.order {
-		sp.seal(l.Head.Writer, l.Head.Version)
+func (h *History) absorb() {
+	h.settle(h.counts)
+	h.settle(h.timed)
+	h.Head.Version++
+	h.pending = 0
+	for _, sp := range h.spans {
+		sp.seal(h.Head.Writer, h.Head.Version)
 	}
 }
 
-// retain drops the pages and series that no window needs. After the clock has
-// stepped back it also drops the future, and owns up to the loss.
-func (l *History) retain(now time.Time) {
-	h, second := &l.Head, now.Unix()
-	steppedBack := h.BeatMilli/1000 > second+stepBackSeconds
-	if steppedBack {
-		h.Began, h.Through, h.LostBefore = min(h.Began, second), min(h.Through, second), second+1
-	}
-	for i, width := range window.Widths {
-		if steppedBack {
-			h.KeptFrom[i] = min(h.KeptFrom[i], window.Floor(second, width))
-		}
-		if keep := l.windows.Retention(width); keep > 0 {
-			h.KeptFrom[i] = max(h.KeptFrom[i], record.FirstPage(width, second-keep).Start)
-		} else {
-			h.KeptFrom[i] = record.Never
+// Trim drops the pages that no window needs, and refuses counts that old from then
+// on. After the clock has stepped back it also drops the future, and owns up to the loss.
+func (h *History) Trim(now time.Time) {
+	head, second := &h.Head, now.Unix()
+	steppedBack := head.BeatMilli/1000 > second+stepBackSeconds
+	if head.BeatMilli = now.UnixMilli(); steppedBack {
+		head.Began, head.Through, head.LostBefore = min(head.Began, second), min(head.Through, second), second+1
+		head.BlurredBefore = min(head.BlurredBefore, second)
+		for i := range head.Abilities {
+			head.Abilities[i].Since = min(head.Abilities[i].Since, second)
 		}
 	}
-	l.order = slices.DeleteFunc(l.order, func(sp *span) bool {
-		drop := sp.id.Range().To <= h.KeptFrom[window.Index(sp.id.Width)] || steppedBack && sp.id.Start > second
+	advance := func(from *[2]int64, kind record.Kind) {
+		for i, width := range kind.Widths() {
+			if steppedBack {
+				from[i] = min(from[i], window.Floor(second, width))
+			}
+			if keep := kind.Retention(h.windows, width); keep > 0 {
+				from[i] = max(from[i], kind.PageAt(width, second-keep).Start)
+			} else {
+				from[i] = record.Never
+			}
+		}
+	}
+	advance(&head.KeptFrom, record.Counts)
+	advance(&head.SummariesFrom, record.Top) // whose buckets are whole numbers of latency's
+	for id, sp := range h.spans {
+		drop := id.Range().To <= h.PeriodsFrom
+		if id.Kind != record.Period {
+			drop = id.Range().To <= head.Kept(id.Kind, id.Width) || steppedBack && id.Start > second
+		}
 		if drop {
-			delete(l.spans, sp.id)
-		}
-		return drop
-	})
-	l.sweep(l.windows.Start(now), second+60)
-}
-
-// sweep frees the room of the series whose last count is outside some seconds.
-func (l *History) sweep(from, to int64) {
-	for key, last := range l.lastSeen.Values {
-		if *last < from || *last > to {
-			l.lastSeen.Remove(key)
+			sp.close()
+			delete(h.spans, id)
 		}
 	}
 }
 
-func (l *History) span(id record.PageID) *span {
-	if n := len(l.order); n > 0 && l.order[n-1].id == id {
-		return l.order[n-1]
+func (h *History) span(id record.PageID) *span {
+	if h.spans[id] == nil {
+		h.spans[id] = &span{id: id}
 	}
-	if l.spans[id] == nil {
-		l.spans[id] = &span{id: id}
-		i, _ := slices.BinarySearchFunc(l.order, id, func(sp *span, id record.PageID) int { return sp.id.Compare(id) })
-		l.order = slices.Insert(l.order, i, l.spans[id])
-	}
-	return l.spans[id]
+	return h.spans[id]
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// The counts themselves are checked against a list of events in package tally.
+// The counts themselves are checked against a list of events in package sums.
 
 var (
 	noon = time.Unix(1741608000, 0)
@@ -35,6 +35,7 @@ func TestClockThatJumpsAheadAndBackIsALoss(t *testing.T) {
 	l.Head.Through = nextYear.Unix()
 	ahead := l.Seal(nextYear)
 
+	l.Trim(noon)
 	l.Add("n", 0, noon.Unix(), 1)
 	back := l.Seal(noon)
 	require.Greater(t, back.Head.Version, ahead.Head.Version)

@@ -2,72 +2,192 @@ package history
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/summary"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// span is the parts of one page. Only a span in use has more than its parts.
+// summariesPerPart keeps a part inside an item, whatever its summaries come to.
+var summariesPerPart = map[record.Kind]int{record.Latency: 100, record.Top: 4}
+
+// span is the parts of one page. Only a span in use has a sheet.
 type span struct {
 	id    record.PageID
 	parts []*record.Page
+	sheet *sheet
+}
 
+// sheet is a page that is open for additions. Its columns are numbered as they come.
+type sheet struct {
+	id      record.PageID
+	seconds window.Range // empty once the sheet is closed
+	columns []record.Column
+	index   map[record.Column]int32
+	changed bool
+
+	// For counts: what has been added to each row, and where the columns are.
+	cells  [][]cell
 	drafts []*record.Draft
-	index  map[record.Column]place
-	// unplaced has the counts of columns that no part has yet.
-	unplaced map[record.Column][]record.Cell
+	spots  []spot
+	// For summaries: each column's.
+	summaries []summary.Summary
 }
 
-type place struct{ part, column int }
-
-func (sp *span) add(column record.Column, cell record.Cell) {
-	if sp.index == nil {
-		sp.wake()
-	}
-	if at, ok := sp.index[column]; ok {
-		cell.Column = at.column
-		sp.drafts[at.part].Add(cell)
-	} else {
-		sp.unplaced[column] = append(sp.unplaced[column], cell)
-	}
+type cell struct {
+	column int32
+	n      int64
 }
 
-func (sp *span) wake() {
-	sp.index, sp.unplaced = map[record.Column]place{}, map[record.Column][]record.Cell{}
+type spot struct{ part, column int32 }
+
+func (sp *span) open() *sheet {
+	if sp.sheet != nil {
+		return sp.sheet
+	}
+	sh := &sheet{id: sp.id, seconds: sp.id.Range(), index: map[record.Column]int32{}}
+	if !sp.id.Kind.Summarized() {
+		sh.cells = make([][]cell, (sh.seconds.To-sh.seconds.From)/sp.id.Width)
+	}
 	for part, page := range sp.parts {
 		columns, _ := page.Columns() // we wrote them
-		sp.drafts = append(sp.drafts, page.Edit(columns))
-		for i, column := range columns {
-			sp.index[column] = place{part, i}
+		if sp.id.Kind.Summarized() {
+			for i, encoded := range page.Summaries() {
+				sh.merge(sh.column(columns[i]), encoded)
+			}
+			continue
 		}
+		sh.drafts = append(sh.drafts, page.Edit(columns))
+		for i, c := range columns {
+			sh.columns, sh.spots = append(sh.columns, c), append(sh.spots, spot{int32(part), int32(i)})
+			sh.index[c] = int32(len(sh.columns) - 1)
+		}
+	}
+	sp.sheet, sh.changed = sh, false
+	return sh
+}
+
+// close frees what adding needs, and drops what has not been sealed.
+func (sp *span) close() {
+	if sp.sheet != nil {
+		*sp.sheet, sp.sheet = sheet{}, nil
 	}
 }
 
-// rest frees what adding needs. Call it only after seal.
-func (sp *span) rest() { sp.drafts, sp.index, sp.unplaced = nil, nil, nil }
+func (sh *sheet) column(c record.Column) int32 {
+	i, ok := sh.index[c]
+	if !ok {
+		i = int32(len(sh.columns))
+		sh.index[c], sh.columns = i, append(sh.columns, c)
+	}
+	return i
+}
 
-// seal encodes what was added. New columns go in a fixed order, so that a
-// writer's pages mostly have the same ones, which saves a reader work.
+func (sh *sheet) has(key series.Key) bool {
+	for class := range series.Class(series.Classes) {
+		if _, ok := sh.index[record.Column{Series: key, Class: class}]; ok {
+			return true
+		}
+	}
+	return false
+}
+
+func (sh *sheet) add(column int32, second, n int64) {
+	row := uint32(second-sh.seconds.From) / uint32(sh.id.Width)
+	sh.cells[row], sh.changed = append(sh.cells[row], cell{column, n}), true
+}
+
+func (sh *sheet) merge(column int32, encoded []byte) {
+	for int(column) >= len(sh.summaries) {
+		sh.summaries = append(sh.summaries, summary.New(sh.id.Kind))
+	}
+	sh.summaries[column].Merge(encoded)
+	sh.changed = true
+}
+
+// seal encodes what was added. A sheet that has had nothing added since last time is closed.
 func (sp *span) seal(writer record.WriterID, version int64) {
-	if sp.index == nil {
-		return
+	switch sh := sp.sheet; {
+	case sh == nil:
+	case !sh.changed:
+		sp.close()
+	case sp.id.Kind.Summarized():
+		sp.parts, sh.changed = sh.sealSummaries(writer, version), false
+	default:
+		sp.parts, sh.changed = sh.sealCounts(writer, version), false
 	}
-	for _, column := range slices.SortedFunc(maps.Keys(sp.unplaced), func(a, b record.Column) int {
-		return cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.Class, b.Class))
-	}) {
-		if n := len(sp.drafts); n == 0 || !sp.drafts[n-1].HasRoom(column) {
-			id := record.PageID{Width: sp.id.Width, Start: sp.id.Start, Part: int64(n)}
-			sp.drafts, sp.parts = append(sp.drafts, record.NewDraft(writer, id)), append(sp.parts, nil)
+}
+
+// ordered returns the columns from one on in a fixed order, so that pages mostly
+// have the same ones, which saves a reader work.
+func (sh *sheet) ordered(from int) []int32 {
+	order := make([]int32, 0, len(sh.columns)-from)
+	for i := from; i < len(sh.columns); i++ {
+		order = append(order, int32(i))
+	}
+	slices.SortFunc(order, func(a, b int32) int {
+		return cmp.Or(cmp.Compare(sh.columns[a].Series, sh.columns[b].Series), cmp.Compare(sh.columns[a].Class, sh.columns[b].Class))
+	})
+	return order
+}
+
+func (sh *sheet) partID(part int) record.PageID {
+	id := sh.id
+	id.Part = int32(part)
+	return id
+}
+
+// sealCounts never moves a column to another part, so that a reader can mix
+// versions of the parts.
+func (sh *sheet) sealCounts(writer record.WriterID, version int64) (parts []*record.Page) {
+	added := sh.ordered(len(sh.spots))
+	sh.spots = append(sh.spots, make([]spot, len(added))...)
+	for _, i := range added {
+		if n := len(sh.drafts); n == 0 || !sh.drafts[n-1].HasRoom(sh.columns[i]) {
+			sh.drafts = append(sh.drafts, record.NewDraft(writer, sh.partID(n)))
 		}
-		last := len(sp.drafts) - 1
-		sp.index[column] = place{last, sp.drafts[last].AddColumn(column)}
-		for _, cell := range sp.unplaced[column] {
-			sp.add(column, cell)
+		last := len(sh.drafts) - 1
+		sh.spots[i] = spot{int32(last), int32(sh.drafts[last].AddColumn(sh.columns[i]))}
+	}
+	amounts, touched := make([][]int64, len(sh.drafts)), make([]bool, len(sh.drafts))
+	for part, draft := range sh.drafts {
+		amounts[part] = make([]int64, draft.Width())
+	}
+	for row, cells := range sh.cells {
+		for _, c := range cells {
+			at := sh.spots[c.column]
+			amounts[at.part][at.column], touched[at.part] = counter.Plus(amounts[at.part][at.column], c.n), true
 		}
+		for part := 0; part < len(touched) && len(cells) > 0; part++ {
+			if touched[part] {
+				sh.drafts[part].Add(row, amounts[part])
+				clear(amounts[part])
+			}
+		}
+		clear(touched)
+		sh.cells[row] = nil
 	}
-	clear(sp.unplaced)
-	for i, draft := range sp.drafts {
-		sp.parts[i] = draft.Seal(version)
+	for _, draft := range sh.drafts {
+		parts = append(parts, draft.Seal(version))
 	}
+	return parts
+}
+
+// sealSummaries never moves a column to another part either.
+func (sh *sheet) sealSummaries(writer record.WriterID, version int64) (parts []*record.Page) {
+	order, size := sh.ordered(0), summariesPerPart[sh.id.Kind]
+	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(int(a)/size, int(b)/size) })
+	for chunk := range slices.Chunk(order, size) {
+		columns := make([]record.Column, len(chunk))
+		for i, column := range chunk {
+			columns[i] = sh.columns[column]
+		}
+		parts = append(parts, record.SummaryPage(writer, sh.partID(len(parts)), version, columns, func(to []byte, i int) []byte {
+			return sh.summaries[chunk[i]].AppendTo(to)
+		}))
+	}
+	return parts
 }

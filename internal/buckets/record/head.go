@@ -30,6 +30,7 @@ type Head struct {
 	Pages    []PageRef // in the order of PageID.Compare
 
 	Candidacy
+	Annex
 }
 
 // Candidacy is what an agent offers to report.
@@ -55,17 +56,21 @@ type PageRef struct {
 	Version int64
 }
 
-// Covers reports whether the listed pages hold all that the writer has to count
-// in a range. A stopped agent's web server may still be serving, but a service
-// that closed its writer has nothing more to count.
-func (h *Head) Covers(r window.Range, width int64) bool {
-	return (h.Through >= r.To || h.Stopped && h.Origin == App) &&
-		h.LostBefore <= r.From && h.KeptFrom[window.Index(width)] <= max(r.From, h.Began)
+// Kept returns where the pages of a kind and width begin to be whole.
+func (h *Head) Kept(kind Kind, width int64) int64 {
+	if kind.Summarized() {
+		return h.SummariesFrom[window.Index(width)]
+	}
+	return h.KeptFrom[window.Index(width)]
 }
+
+// Finished reports whether the writer has nothing more to count. A stopped agent's
+// web server may still be serving, but a service that closed its writer is not.
+func (h *Head) Finished() bool { return h.Retired || h.Stopped && h.Origin == App }
 
 // Encode returns the record.
 func (h *Head) Encode() []byte {
-	e := newEncoder(kindHead, format, 256+len(h.Keys)+10*len(h.Pages))
+	e := newEncoder(kindHead, format, 256+len(h.Keys)+12*len(h.Pages))
 	e.id(h.Writer)
 	e.count(int(h.Origin))
 	e.text(h.Host)
@@ -79,22 +84,27 @@ func (h *Head) Encode() []byte {
 	for _, l := range h.Windows {
 		e.int(int64(l))
 	}
-	e.text(h.Keys)
+	counts := sameKind(h.Pages, Counts)
+	e.text(h.Keys + h.line(h.Pages[counts:]))
 	e.count(len(h.Counters))
 	for _, c := range h.Counters {
 		e.text(c.Name)
 		e.flag(c.Web)
 	}
-	e.count(len(h.Pages))
+	e.refs(h.Pages[:counts])
+	return e.finish()
+}
+
+func (e *encoder) refs(pages []PageRef) {
+	e.count(len(pages))
 	var previous PageRef
-	for _, p := range h.Pages {
+	for _, p := range pages {
 		e.int(p.ID.Width)
 		e.int(p.ID.Start - previous.ID.Start)
-		e.int(p.ID.Part)
+		e.int(int64(p.ID.Part))
 		e.int(p.Version - previous.Version)
 		previous = p
 	}
-	return e.finish()
 }
 
 // Decode replaces the head with a record's, and reuses its slices. After an
@@ -116,13 +126,22 @@ func (h *Head) Decode(raw []byte) error {
 	for i := 0; i < counters && d.err == nil; i++ {
 		h.Counters = append(h.Counters, Counter{d.name(), d.flag()})
 	}
+	h.Pages = d.refs(h.Pages, Counts)
+	if err := d.finish(); err != nil {
+		return err
+	}
+	return h.decodeAnnex()
+}
+
+// refs appends a list of pages of one kind.
+func (d *decoder) refs(pages []PageRef, kind Kind) []PageRef {
 	var previous PageRef
 	for range d.count(4) {
-		p := PageRef{PageID{d.int(), previous.ID.Start + d.int(), d.int()}, previous.Version + d.int()}
-		d.require(p.ID.valid() && previous.ID.Compare(p.ID) < 0)
-		h.Pages, previous = append(h.Pages, p), p
+		p := PageRef{PageID{d.int(), previous.ID.Start + d.int(), d.part(), kind}, previous.Version + d.int()}
+		d.require(p.ID.valid() && (len(pages) == 0 || pages[len(pages)-1].ID.Compare(p.ID) < 0))
+		pages, previous = append(pages, p), p
 	}
-	return d.finish()
+	return pages
 }
 
 func (e *encoder) flag(set bool) {

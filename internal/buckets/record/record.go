@@ -20,10 +20,11 @@ import (
 const format = 1
 
 const (
-	magic      = "tc"
-	kindHead   = 'H'
-	kindPage   = 'P'
-	kindRoster = 'R'
+	magic         = "tc"
+	kindHead      = 'H'
+	kindPage      = 'P'
+	kindOtherPage = 'Q' // of any Kind but Counts
+	kindRoster    = 'R'
 
 	// marker starts the name of every record, and of no counter.
 	marker         = "tc~"
@@ -77,11 +78,22 @@ func HeadName(writer WriterID) string { return marker + "h" + writer.String() }
 // PageName returns the name of a writer's page.
 func PageName(writer WriterID, id PageID) string {
 	name := strconv.AppendUint(append(make([]byte, 0, 64), marker+"p"...), uint64(writer), 16)
-	for _, n := range [...]int64{id.Width, id.Start, id.Part} {
-		name = strconv.AppendInt(append(name, '.'), n, 10)
-	}
-	return string(name)
+	return string(id.AppendName(append(name, '.')))
 }
+
+// AppendName appends width.start.part and, unless it is Counts, .kind.
+func (id PageID) AppendName(name []byte) []byte {
+	name = append(strconv.AppendInt(name, id.Width, 10), '.')
+	name = append(strconv.AppendInt(name, id.Start, 10), '.')
+	if name = strconv.AppendInt(name, int64(id.Part), 10); id.Kind != Counts {
+		name = strconv.AppendInt(append(name, '.'), int64(id.Kind), 10)
+	}
+	return name
+}
+
+// NudgeName returns the name of the key by which the reporter tells a writer that
+// some of its pages are gone.
+func NudgeName(writer WriterID) string { return marker + "w" + writer.String() }
 
 // NonceName is the name of the random value that tells one server from another.
 const NonceName = marker + "n"

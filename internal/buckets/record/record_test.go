@@ -19,17 +19,22 @@ import (
 var (
 	v1PageID  = PageID{Width: 1, Start: 1741608000}
 	v1Columns = []Column{{"requests\x00vhost\x00a.example", 2}, {"bytes", 0}, {"requests\x00vhost\x00a.example", 5}}
-	v1Cells   = []Cell{{0, 0, 7}, {0, 2, 1}, {59, 1, 5_000_000_000}}
+	v1Cells   = []cell{{0, 0, 7}, {0, 2, 1}, {59, 1, 5_000_000_000}}
 	v1Roster  = []Member{{0xabc, Log, 0x1d8b1d0c, 1741600000e9, 1741608050}, {0xafc, App, 7, 0, 1741608001}}
 	v1Head    = Head{
 		Writer: 0xabc, Origin: Log, Host: "web-01", Software: "1.0.0",
 		Version: 1741608060e9, StartedNano: 1741600000e9, BeatMilli: 1741608060_002,
 		Began: 1741600000, Through: 1741608060, LostBefore: 1741600005, KeptFrom: [2]int64{1741604100, Never}, Stopped: true,
 		Counters:  []Counter{{"requests", true}, {"bytes", false}},
-		Pages:     []PageRef{{v1PageID, 1741608060e9}, {PageID{60, 1741608000, 1}, 1741608059e9}},
+		Pages:     []PageRef{{v1PageID, 1741608060e9}, {PageID{60, 1741608000, 1, Counts}, 1741608059e9}},
 		Candidacy: Candidacy{Rank: 1741600000e9, Reporting: true, Windows: []window.Length{60, 3600}, Keys: "SHOP orders\n"},
 	}
 )
+
+type cell struct {
+	Row, Column int
+	N           int64
+}
 
 func fixture(t testing.TB, name string) []byte {
 	raw, err := os.ReadFile("testdata/v1/" + name)
@@ -37,13 +42,13 @@ func fixture(t testing.TB, name string) []byte {
 	return raw
 }
 
-func cellsOf(p *Page) (cells []Cell) {
+func cellsOf(p *Page) (cells []cell) {
 	for row := range Rows {
 		counts := make([]int64, p.Width())
 		p.Row(row).AddTo(counts)
 		for column, n := range counts {
 			if n != 0 {
-				cells = append(cells, Cell{row, column, n})
+				cells = append(cells, cell{row, column, n})
 			}
 		}
 	}
@@ -56,7 +61,9 @@ func v1Page() *Page {
 		d.AddColumn(c)
 	}
 	for _, c := range v1Cells {
-		d.Add(c)
+		amounts := make([]int64, d.Width())
+		amounts[c.Column] = c.N
+		d.Add(c.Row, amounts)
 	}
 	return d.Seal(1741608060e9)
 }
@@ -115,10 +122,10 @@ func TestFullestPageFitsInAnItem(t *testing.T) {
 				break
 			}
 			d.AddColumn(c)
-			for row := range Rows {
-				d.Add(Cell{row, i, math.MaxInt64})
-				d.Add(Cell{row, i, 1})
-			}
+		}
+		for row := range Rows {
+			d.Add(row, slices.Repeat([]int64{math.MaxInt64}, d.Width()))
+			d.Add(row, slices.Repeat([]int64{1}, d.Width()))
 		}
 		page := d.Seal(1)
 		require.InDelta(t, maxPageBytes, len(page.Bytes), 15_000)

@@ -4,8 +4,10 @@ package series
 
 import (
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,8 +19,10 @@ const (
 	// Unknown stands in for an empty tag value.
 	Unknown = "unknown"
 
+	// MaxTags limits the tags of a series.
+	MaxTags = 16
+
 	maxTextBytes = 255
-	maxTags      = 16
 	separator    = "\x00"
 )
 
@@ -49,8 +53,8 @@ func New(counter string, tags map[string]string) (Key, error) {
 	if !IsClean(counter) {
 		return "", fmt.Errorf("counter name %.80q must be 1 to %d bytes of printable text, with no backslash", counter, maxTextBytes)
 	}
-	if len(tags) > maxTags {
-		return "", fmt.Errorf("counter %q has %d tags, the limit is %d", counter, len(tags), maxTags)
+	if len(tags) > MaxTags {
+		return "", fmt.Errorf("counter %q has %d tags, the limit is %d", counter, len(tags), MaxTags)
 	}
 	key := Key(counter)
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
@@ -98,6 +102,16 @@ func (k Key) Folded() Key {
 	return folded
 }
 
+// Groups is the number of groups by which a writer says what it has folded. It
+// cannot name the series themselves, which may be without number.
+const Groups = 256
+
+// Group returns the series' group. It is stored, so it never changes.
+func (k Key) Group() int { return int(crc32.ChecksumIEEE([]byte(k)) % Groups) }
+
+// GroupKey returns the key that stands for a group of the counter's series.
+func (k Key) GroupKey(group int) Key { return Key(k.Counter()).With("group", strconv.Itoa(group)) }
+
 // IsFolded reports whether no tag has a value but [Other].
 func (k Key) IsFolded() bool {
 	for _, value := range k.Tags {
@@ -112,7 +126,7 @@ func (k Key) IsFolded() bool {
 func (k Key) Valid() bool {
 	previous, tags := "", 0
 	for name, value := range k.Tags {
-		if tags++; tags > maxTags || name <= previous || !isTagName(name) || !IsClean(value) {
+		if tags++; tags > MaxTags || name <= previous || !isTagName(name) || !IsClean(value) {
 			return false
 		}
 		previous = name
@@ -124,14 +138,24 @@ func isTagName(name string) bool {
 	return IsClean(name) && name[0] != '_' && !strings.HasPrefix(name, "sum_") && !slices.Contains(reserved, name)
 }
 
-// IsClean reports whether [Clean] would leave the text as it is.
-func IsClean(text string) bool {
-	for _, r := range text {
-		if !safe(r) {
-			return false
-		}
+// ValidateTagName checks a name that is to split latency and periods too, which
+// have more names of their own than [New] refuses.
+func ValidateTagName(name string) error {
+	taken := append([]string{"period", "count"}, reserved...)
+	if !isTagName(name) || slices.Contains(taken, name) || strings.HasPrefix(name, "within_") || strings.HasSuffix(name, "_ms") {
+		return fmt.Errorf("tag name %.80q must be printable text, and not _…, sum_…, within_…, …_ms or one of %v", name, taken)
 	}
-	return text != "" && len(text) <= maxTextBytes
+	return nil
+}
+
+// IsClean reports whether [Clean] would leave the text as it is.
+func IsClean[T string | []byte](text T) bool {
+	plain := 0
+	for plain < len(text) && text[plain]-' ' < 0x7f-' ' && text[plain] != '\\' {
+		plain++
+	}
+	return len(text) > 0 && len(text) <= maxTextBytes &&
+		(plain == len(text) || !strings.ContainsFunc(string(text[plain:]), func(r rune) bool { return !safe(r) }))
 }
 
 // Clean makes text safe for line protocol and a terminal, by writing each byte

@@ -39,6 +39,11 @@ func NewTable[V any](maxTagged int) *Table[V] {
 	return &Table[V]{Values: map[Key]V{}, maxTagged: maxTagged, used: map[string]usage{}}
 }
 
+// Full reports whether a key that is not in the table would be folded for want of room.
+func (t *Table[V]) Full(key Key) bool {
+	return t.used[key.Counter()].tagged >= t.maxTagged && !key.IsFolded()
+}
+
 // Place returns the series that key's counts go to: key itself if it is in the
 // table or there is room for it, or else the one that it is folded into. If that
 // series is new, its value comes from create.

@@ -22,9 +22,13 @@ var counters = []record.Counter{{Name: "n"}}
 
 func tagged(i int) series.Key { return series.Key("n").With("v", strconv.Itoa(i)) }
 
+func totalsOf(t *Table) []Total {
+	return t.Report(Alone("web", &record.Head{Version: 1, Through: t.end, Counters: counters}, t.end)).Totals
+}
+
 func sumsOf(t *Table) map[string]int64 {
 	sums := map[string]int64{}
-	for _, total := range t.Totals(counters) {
+	for _, total := range totalsOf(t) {
 		sums[fmt.Sprintf("%q %v", total.Series, total.Window)] = total.Sum()
 	}
 	return sums
@@ -65,7 +69,7 @@ func TestLedgersAndTallyMatchAListOfEvents(t *testing.T) {
 			require.NoError(t, tally.Set(pages))
 			end := now - rng.Int64N(100)
 			tally.Move(end)
-			for _, total := range tally.Totals(counters) {
+			for _, total := range totalsOf(tally) {
 				var want [series.Classes]int64
 				for _, e := range events {
 					if r := total.Window.Ending(end); e.second >= r.From && e.second < r.To && (e.key == total.Series || total.Series == "n") {

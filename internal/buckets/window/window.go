@@ -25,6 +25,8 @@ const DefaultDelay = 2 * time.Second
 
 const (
 	hour Length = 3600
+	// Short is the longest window whose summaries are kept in buckets shorter than a minute.
+	Short Length = 300
 	// Max is the longest window.
 	Max = 24 * hour
 
@@ -132,4 +134,12 @@ func (s Set) Retention(width int64) int64 {
 		return 0
 	}
 	return int64(longest) + int64(s.Delay/time.Second) + slackSeconds
+}
+
+// NewPeriod checks the option period, which is off if it is 0.
+func NewPeriod(d time.Duration) (Length, error) {
+	if d < 0 || d%time.Minute != 0 || d != 0 && time.Hour%d != 0 {
+		return 0, fmt.Errorf("period: %v is not a whole number of minutes that divides an hour", d)
+	}
+	return Length(d / time.Second), nil
 }

@@ -59,7 +59,7 @@ func tail(name string) ([][]byte, error) {
 	return lines[max(0, len(lines)-1-lastLines) : len(lines)-1], err
 }
 
-func (r *Report) lines(name string, lines [][]byte, kind logcount.Kind) {
+func (r *Report) lines(name string, lines [][]byte, kind *logcount.Kind) {
 	var accepted, rejected int
 	var last, rejection string
 	parser := kind.Parser()

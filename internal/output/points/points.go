@@ -2,6 +2,8 @@
 package points
 
 import (
+	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/influxdata/telegraf"
@@ -11,23 +13,64 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-var classFields = [series.Classes]string{"sum_other", "sum_1xx", "sum_2xx", "sum_3xx", "sum_4xx", "sum_5xx"}
+// maxNamed limits the hosts that are named as missing from one window.
+const maxNamed = 100
 
-// Fleet returns a trailcount point or, for a tagged series, a trailcount_by point.
-func Fleet(t *sums.Total) telegraf.Metric {
-	name := "trailcount"
-	if t.Series.Tagged() {
-		name = "trailcount_by"
+var (
+	classFields = [series.Classes]string{"sum_other", "sum_1xx", "sum_2xx", "sum_3xx", "sum_4xx", "sum_5xx"}
+	percentiles = []struct {
+		field    string
+		permille int64
+	}{{"p50_ms", 500}, {"p90_ms", 900}, {"p95_ms", 950}, {"p99_ms", 990}, {"p999_ms", 999}}
+)
+
+// Fleet passes on the points of a report.
+func Fleet(r *sums.Report, emit func(telegraf.Metric)) {
+	fleet := func(m telegraf.Metric) {
+		m.AddTag("host", "fleet")
+		emit(m)
 	}
-	m := total(name, t)
-	m.AddTag("host", "fleet")
-	if t.Origin != record.Key {
-		m.AddField("hosts", int64(t.Hosts))
+	for i := range r.Totals {
+		t := &r.Totals[i]
+		m := total("trailcount", t)
+		if t.Origin != record.Key {
+			m.AddField("hosts", int64(t.Hosts))
+		}
+		m.AddField("missing", int64(t.Missing))
+		fleet(m)
 	}
-	m.AddField("missing", int64(t.Missing))
-	return m
+	for i := range r.Latencies {
+		fleet(latency(&r.Latencies[i]))
+	}
+	for _, t := range r.Tops {
+		for i, item := range t.Items {
+			m := point("trailcount_top", &t.Scope, series.Key(t.Counter))
+			m.AddTag("by", t.By)
+			m.AddTag("rank", strconv.Itoa(i+1))
+			m.AddField("item", item.Item)
+			m.AddField("sum", item.Sum)
+			m.AddField("sum_max", item.SumMax)
+			m.AddField("missing", int64(t.Missing))
+			fleet(m)
+		}
+	}
+	named := map[window.Length]map[string]bool{}
+	for _, a := range r.Absences {
+		if named[a.Window] == nil {
+			named[a.Window] = map[string]bool{}
+		}
+		if hosts := named[a.Window]; len(hosts) < maxNamed || hosts[a.Host] {
+			hosts[a.Host] = true
+			m := point("trailcount_missing", &a.Scope, "")
+			m.AddTag("name", a.Host)
+			m.AddTag("reason", string(a.Reason))
+			m.AddField("lag", a.Lag)
+			fleet(m)
+		}
+	}
 }
 
 // Host returns a trailcount_host point.
@@ -37,15 +80,39 @@ func Host(t *sums.Total) telegraf.Metric {
 	return m
 }
 
-func total(name string, t *sums.Total) telegraf.Metric {
-	m := metric.New(name, nil, nil, time.Unix(t.End, 0))
-	m.AddTag("counter", t.Series.Counter())
-	m.AddTag("origin", t.Origin.String())
-	m.AddTag("prefix", t.Prefix)
-	m.AddTag("window", t.Window.String())
-	for name, value := range t.Series.Tags {
+// Period returns a trailcount_period point, or a trailcount_period_by point, at the period's start.
+// It always names its host, since hosts with no name would overwrite each other's totals.
+func Period(t *sums.Total, host string) telegraf.Metric {
+	m := total("trailcount_period", t)
+	m.AddTag("host", host)
+	m.RemoveTag("window")
+	m.RemoveField("rate")
+	m.AddTag("period", t.Window.String())
+	m.AddField("missing", int64(t.Missing))
+	m.SetTime(m.Time().Add(-t.Window.Duration()))
+	return m
+}
+
+// point adds _by to the name of a tagged series' measurement.
+func point(name string, s *sums.Scope, key series.Key) telegraf.Metric {
+	if key.Tagged() {
+		name += "_by"
+	}
+	m := metric.New(name, nil, nil, time.Unix(s.End, 0))
+	if key != "" {
+		m.AddTag("counter", key.Counter())
+	}
+	m.AddTag("origin", s.Origin.String())
+	m.AddTag("prefix", s.Prefix)
+	m.AddTag("window", s.Window.String())
+	for name, value := range key.Tags {
 		m.AddTag(name, value)
 	}
+	return m
+}
+
+func total(name string, t *sums.Total) telegraf.Metric {
+	m := point(name, &t.Scope, t.Series)
 	m.AddField("sum", t.Sum())
 	if t.Seconds > 0 {
 		m.AddField("rate", float64(t.Sum())/float64(t.Seconds))
@@ -55,6 +122,35 @@ func total(name string, t *sums.Total) telegraf.Metric {
 		m.AddField(classFields[i%series.Classes], t.ByClass[i%series.Classes])
 	}
 	return m
+}
+
+func latency(l *sums.Latency) telegraf.Metric {
+	m, count := point("trailcount_latency", &l.Scope, l.Series), l.Count()
+	if m.AddField("count", count); count > 0 {
+		m.AddField("mean_ms", l.MeanMillis())
+		for _, p := range percentiles {
+			m.AddField(p.field, l.PercentileMillis(p.permille))
+		}
+	}
+	for _, w := range l.Within {
+		m.AddField("within_"+Threshold(w.Threshold), w.N)
+	}
+	m.AddField("seconds", l.Seconds)
+	m.AddField("hosts", int64(l.Hosts))
+	m.AddField("missing", int64(l.Missing))
+	return m
+}
+
+// Threshold returns a duration as a whole number of its largest unit: 1s, 2500ms, 250us.
+func Threshold(d time.Duration) string {
+	switch {
+	case d%time.Second == 0:
+		return window.Length(d / time.Second).String()
+	case d%time.Millisecond == 0:
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	default:
+		return fmt.Sprintf("%dus", d.Microseconds())
+	}
 }
 
 // Health returns the trailcount_health point.
@@ -67,7 +163,7 @@ func Health(prefix string, h *agent.Health, now time.Time) telegraf.Metric {
 	}{
 		{"servers_up", int64(h.ServersUp)}, {"connections", int64(h.Connections)}, {"reporter", flag[h.Reporter]},
 		{"series_count", int64(h.Series)}, {"series_folded", h.SeriesFolded},
-		{"lines_read", h.LinesRead}, {"lines_rejected", h.LinesRejected},
+		{"lines_read", h.LinesRead}, {"lines_rejected", h.LinesRejected}, {"lines_excluded", h.LinesExcluded}, {"lines_late", h.LinesLate},
 		{"files_open", int64(h.FilesOpen)}, {"files_unreadable", int64(h.FilesUnreadable)}, {"unread_bytes", h.UnreadBytes},
 		{"records_rejected", h.RecordsRejected}, {"values_skipped", h.ValuesSkipped},
 		{"warnings", h.Warnings}, {"waiting", flag[h.Waiting]},

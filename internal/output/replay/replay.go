@@ -1,13 +1,16 @@
-// Package replay prints the points that old logs would have given.
+// Package replay prints the points that old logs would have given. It counts them
+// into a history as an agent does, and then moves the windows over its pages.
 package replay
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
+	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/plugins/serializers/influx"
 
 	"github.com/trailcount/trailcount/counter"
@@ -17,43 +20,62 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/output/points"
+	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
 // maxQuietSeconds is the longest stretch without a line that is filled with zeros.
 const maxQuietSeconds = 48 * 3600
 
+// Config says which points to print.
+type Config struct {
+	Prefix, Host string
+	// Windows give points at each multiple of Every. There may be none.
+	Windows   []window.Length
+	Every     time.Duration
+	Period    window.Length
+	MaxSeries int
+}
+
 // Replay collects counts in any order, and then prints them in order of time.
 type Replay struct {
-	prefix  string
-	windows []window.Length
-	every   int64
-	// width is the widest bucket that every window and every step is a whole number of.
-	width int64
-
-	history *history.History
-	table   *sums.Table
+	// Lines is where the logs are to be counted.
+	Lines *logcount.Counter
 	// First and Last are the seconds of the earliest and the latest line.
 	First, Last int64
 	// Bytes is the size of all responses.
 	Bytes int64
+	// Points and Gaps are how many were printed, and how many long quiet stretches were left out.
+	Points, Gaps int
+
+	cfg     Config
+	every   int64
+	history *history.History
+	// width is the widest bucket that every window and every step is a whole number
+	// of. Keeping no finer ones makes memory grow with the points, not the lines.
+	width int64
 }
 
-// New returns an empty replay that gives a point at each multiple of every.
-func New(prefix string, windows []window.Length, every time.Duration, maxSeries int) (*Replay, error) {
-	if every < time.Second || every%time.Second != 0 {
-		return nil, fmt.Errorf("every: %v is not a positive number of whole seconds", every)
+// New returns an empty replay.
+func New(cfg Config, kind *logcount.Kind, log *warn.Log) (*Replay, error) {
+	if cfg.Every < time.Second || cfg.Every%time.Second != 0 {
+		return nil, fmt.Errorf("every: %v is not a positive number of whole seconds", cfg.Every)
 	}
-	r := &Replay{
-		prefix: prefix, windows: windows, every: int64(every / time.Second), First: record.Never,
-		history: history.New(record.Head{}, window.Set{Lengths: windows}, maxSeries), table: sums.New(windows, maxSeries),
-	}
+	r := &Replay{cfg: cfg, every: int64(cfg.Every / time.Second), First: record.Never}
 	r.width = r.every
-	for _, length := range windows {
-		if r.width = gcd(r.width, int64(length)); length.Width() == window.Coarse {
-			r.width = gcd(r.width, window.Coarse)
+	for _, length := range cfg.Windows {
+		r.width = gcd(r.width, int64(length))
+		for _, k := range []record.Kind{record.Counts, record.Latency, record.Top} {
+			if r.every%k.Width(length) != 0 {
+				r.width = gcd(r.width, k.Width(length))
+			}
 		}
 	}
+	head := record.Head{Origin: record.Log, Host: cfg.Host}
+	logcount.Announce(&head, []*logcount.Kind{kind})
+	r.history = history.New(head, window.Set{Lengths: append([]window.Length{1}, cfg.Windows...)}, cfg.MaxSeries)
+	r.Lines = kind.NewCounter((*sink)(r), log)
+	r.Lines.MaxSeries = cfg.MaxSeries
 	return r, nil
 }
 
@@ -64,51 +86,98 @@ func gcd(a, b int64) int64 {
 	return a
 }
 
-// Add is a [logcount.Add].
-func (r *Replay) Add(key series.Key, class series.Class, second, n int64) {
+// sink is a replay as a [logcount.Sink].
+type sink Replay
+
+func (r *sink) Count(s *history.Series, class series.Class, second, n, events int64) {
 	r.First, r.Last = min(r.First, second), max(r.Last, second)
-	if key.Counter() == "bytes" {
+	if s.Key[0] == record.Sizes.Counter[0] {
 		r.Bytes = counter.Plus(r.Bytes, n)
 	}
-	r.history.Add(key, class, window.Floor(second, r.width), n)
+	if len(r.cfg.Windows) > 0 {
+		r.history.Count(s, class, window.Floor(second, r.width), n, events)
+	}
+	if r.cfg.Period > 0 {
+		r.history.CountPeriod(int64(r.cfg.Period), s, class, second, n)
+	}
 }
 
-// Print writes the points as line protocol. It returns how many there were, and
-// how many long quiet stretches were left out.
-func (r *Replay) Print(out io.Writer) (count, gaps int, err error) {
+func (r *sink) Summarize(kind record.Kind, s *history.Series, second, events int64, encoded []byte) {
+	if len(r.cfg.Windows) > 0 {
+		r.history.Summarize(kind, s, window.Floor(second, r.width), events, encoded)
+	}
+}
+
+// Print writes the points as line protocol.
+func (r *Replay) Print(out io.Writer) (err error) {
 	buffered, serializer := bufio.NewWriter(out), new(influx.Serializer)
 	if err := serializer.Init(); err != nil {
-		return 0, 0, err
+		return err
 	}
-	pages, held := r.history.Pages(), []*record.Page(nil)
+	r.Lines.Flush()
+	r.Lines.Witness(&r.history.Head)
+	if r.Lines.Conclude(r.Last); r.First > r.Last {
+		return nil // every line was excluded
+	}
+	emit := func(m telegraf.Metric) {
+		text, failure := serializer.Serialize(m)
+		if failure == nil {
+			_, failure = buffered.Write(text)
+		}
+		err, r.Points = cmp.Or(err, failure), r.Points+1
+	}
+	s := history.NewSnapshot(r.history.Head, r.history.Pages())
+	if s.Head.Began, s.Head.Version = r.First, 1; len(r.cfg.Windows) > 0 {
+		r.windows(s, func(m telegraf.Metric) bool { emit(m); return err == nil })
+	}
+	if r.cfg.Period > 0 {
+		r.periods(s, emit)
+	}
+	return cmp.Or(err, buffered.Flush())
+}
+
+func (r *Replay) windows(s *history.Snapshot, emit func(telegraf.Metric) bool) {
+	pages, held := slices.Clone(s.Pages[:s.Before(record.Period)]), []*record.Page(nil)
+	slices.SortStableFunc(pages, func(a, b *record.Page) int { return cmp.Compare(a.ID.Start, b.ID.Start) })
+	table, lost := sums.New(r.cfg.Windows, r.cfg.MaxSeries), r.Lines.Lost
+	slices.SortFunc(lost, func(a, b window.Range) int { return cmp.Compare(a.From, b.From) })
 	after := func(second int64) int64 { return window.Floor(second, r.every) + r.every }
-	for at, latest := after(r.First), r.First; at <= after(r.Last); at += r.every {
+	for at, latest, going := after(r.First), r.First, true; at <= after(r.Last) && going; at += r.every {
 		for ; len(pages) > 0 && pages[0].ID.Start < at; pages = pages[1:] {
 			held, latest = append(held, pages[0]), pages[0].ID.Start
 		}
-		start := r.windows[len(r.windows)-1].Ending(at).From
-		held = slices.DeleteFunc(held, func(p *record.Page) bool { return p.ID.Range().To <= start })
-		if err := r.table.Set(held); err != nil {
-			return count, gaps, err
+		for ; len(lost) > 0 && lost[0].From < at; lost = lost[1:] {
+			s.Head.LostBefore = max(s.Head.LostBefore, lost[0].To)
 		}
-		r.table.Move(at)
-		quiet := true
-		for _, t := range r.table.Totals(logcount.Counters) {
-			t.Prefix, t.Origin, t.Hosts = r.prefix, record.Log, 1
-			t.Add(t.Window.Ending(at), r.First, true)
-			if quiet = quiet && t.Sum() == 0; t.End <= at-r.every {
-				continue // a window past an hour has one total for each minute at most
-			}
-			text, err := serializer.Serialize(points.Fleet(&t))
-			if err != nil {
-				return count, gaps, err
-			}
-			_, _ = buffered.Write(text) // Flush reports a failed write
-			count++
-		}
+		needs := sums.Needs(r.cfg.Windows, at)
+		held = slices.DeleteFunc(held, func(p *record.Page) bool { return !needs(p.ID) && p.ID.Range().To <= at-window.Coarse })
+		_ = table.Set(held) // they are our own
+		table.Move(at)
+		s.Head.Through = at
+		report := table.Report(sums.Alone(r.cfg.Prefix, &s.Head, at))
+		quiet := !slices.ContainsFunc(report.Totals, func(t sums.Total) bool { return t.Sum() > 0 })
+		// A window that ends at a whole minute has one point for each.
+		report.Keep(func(kind record.Kind, s sums.Scope) bool { return kind != record.Folds && s.End > at-r.every })
+		points.Fleet(&report, func(m telegraf.Metric) { going = emit(m) })
 		if quiet && len(pages) > 0 && pages[0].ID.Start-latest > maxQuietSeconds && pages[0].ID.Start >= at+r.every {
-			at, gaps = after(pages[0].ID.Start)-r.every, gaps+1
+			at, r.Gaps = after(pages[0].ID.Start)-r.every, r.Gaps+1
 		}
 	}
-	return count, gaps, buffered.Flush()
+}
+
+func (r *Replay) periods(s *history.Snapshot, emit func(telegraf.Metric)) {
+	pages, counted := s.Of(record.Period), window.Range{From: r.First, To: r.Last + 1}
+	for id := record.Period.PageAt(int64(r.cfg.Period), r.First); len(pages) > 0; id.Start += id.Width {
+		if pages[0].ID.Start-id.Start > maxQuietSeconds {
+			id.Start, r.Gaps = pages[0].ID.Start, r.Gaps+1
+		}
+		parts := 0
+		for parts < len(pages) && pages[parts].ID.Start == id.Start {
+			parts++
+		}
+		for _, t := range sums.Period(r.cfg.Prefix, &s.Head, id, pages[:parts], counted, r.Lines.Lost, r.cfg.MaxSeries) {
+			emit(points.Period(&t, r.cfg.Host))
+		}
+		pages = pages[parts:]
+	}
 }

@@ -101,6 +101,7 @@ func NewViewer(cfg *agent.Config, log *warn.Log) (*Viewer, error) {
 	v := &Viewer{cfg: cfg, log: log, pool: pool, keys: cfg.KeysOn(pool, log)}
 	v.keys.ReadOnly = true
 	v.reader = fleetcache.NewReader(fleetcache.NewCache(cfg.Prefix, pool, log), nil, cfg.Windows, cfg.MaxSeries)
+	v.reader.KeepApart = true
 	v.seconds = appkeys.NewSecondReader(v.keys)
 	return v, nil
 }
@@ -121,7 +122,7 @@ func (v *Viewer) Look(ctx context.Context, now time.Time) (Fleet, error) {
 	}
 	trends := map[record.Origin]trend{record.Log: v.newTrend(now), record.App: v.newTrend(now), record.Key: v.newTrend(now)}
 	f.addWriters(v.reader.Writers(), trends, now)
-	totals := v.reader.Totals(v.cfg.ExpectedHosts)
+	totals := v.reader.Report(v.cfg.ExpectedHosts).Totals
 
 	ctx, cancel := v.step(ctx)
 	defer cancel()
@@ -200,7 +201,7 @@ func (f *Fleet) addWriters(writers []fleetcache.Status, trends map[record.Origin
 		w := Writer{Host: h.Host, Origin: h.Origin.String(), Version: h.Software, Missing: s.Missing, Stopped: h.Stopped}
 		w.Reporter = h.Reporting && !h.Stopped && s.Alive
 		if w.LagSeconds = max(0, now.Unix()-h.Through); h.Version == 0 {
-			w.Host, w.LagSeconds = series.Unknown, now.Unix()-s.Heard.Unix()
+			w.Host, w.LagSeconds = series.Unknown, now.Unix()-s.Heard
 		}
 		if t, counts := trends[h.Origin]; counts {
 			sums := t.add(s.Pages)

@@ -177,9 +177,14 @@ func (h past) totals(pages []*record.Page, keys []Key, end int64, cover func(Key
 		counters[i].Name = string(k.series())
 	}
 	var results []Result
-	totals := h.tally.Totals(counters)
-	for i, t := range totals {
-		k := keys[i/(len(totals)/len(keys))]
+	totals := h.tally.Report(sums.Alone("", &record.Head{Counters: counters}, end)).Totals
+	byName := map[series.Key]Key{}
+	for _, k := range keys {
+		byName[k.series()] = k
+	}
+	for _, t := range totals {
+		k := byName[t.Series]
+		t.Coverage = sums.Coverage{}
 		if cover(k, t.Window.Ending(end), &t.Coverage) {
 			t.Prefix, t.Origin, t.Series = k.Prefix, record.Key, series.Key(k.Name)
 			results = append(results, Result{k, t})

@@ -127,8 +127,8 @@ func (s *Sampler) spread(k Key, n, from, to int64) {
 		return int64(share)
 	}
 	windows := s.cfg.Windows
-	fine := record.FirstPage(window.Fine, to-windows.Retention(window.Fine)).Start
-	for second := max(from, min(fine, record.FirstPage(window.Coarse, to-windows.Retention(window.Coarse)).Start)); second < to; {
+	fine := record.Counts.PageAt(window.Fine, to-windows.Retention(window.Fine)).Start
+	for second := max(from, min(fine, record.Counts.PageAt(window.Coarse, to-windows.Retention(window.Coarse)).Start)); second < to; {
 		next := second + 1
 		if second < fine {
 			next = window.Floor(second, window.Coarse) + window.Coarse

@@ -40,7 +40,7 @@ const (
 // Source is some files of one kind.
 type Source struct {
 	Patterns []string
-	Kind     logcount.Kind
+	Kind     *logcount.Kind
 	Counter  *logcount.Counter
 }
 
@@ -198,7 +198,8 @@ func (f *Follower) giveUp(s *stream) {
 		f.status.Lost = true
 		f.log.Warn(s.Name, fmt.Errorf("%s: the file that was being read is gone, and any lines added to it are not counted", s.Name))
 	case !s.resumed:
-		f.log.Warn(s.Name, fmt.Errorf("%s: truncated with no plain or gzipped copy in its folder, so any lines of the second before are not counted", s.Name))
+		f.status.Lost = true
+		f.log.Warn(s.Name, fmt.Errorf("%s: truncated with no plain or gzipped copy in its folder, so any lines of the second before are not counted: rotate by renaming", s.Name))
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -103,18 +105,23 @@ func (r *rig) raw(text string) {
 
 func (r *rig) shell(command string) { testbed.Run(r.t, "sh", "-ec", "cd "+r.dir+"; "+command) }
 
+// Count makes the rig a sink.
+func (r *rig) Count(s *history.Series, _ series.Class, second, n, _ int64) {
+	if s.Key == "bytes" {
+		r.counted.bytes += n
+	} else {
+		r.counted.requests += n
+		r.bySecond[second] += n
+	}
+}
+
+func (*rig) Summarize(record.Kind, *history.Series, int64, int64, []byte) {}
+
 func (r *rig) newFollower() *Follower {
-	kind, err := logcount.NewKind("", nil)
+	kind, err := logcount.NewKind(logcount.Options{})
 	require.NoError(r.t, err)
 	log := warn.New(func(message string) { r.warnings = append(r.warnings, message) })
-	r.counter = kind.NewCounter(func(key series.Key, _ series.Class, second, n int64) {
-		if key == "bytes" {
-			r.counted.bytes += n
-		} else {
-			r.counted.requests += n
-			r.bySecond[second] += n
-		}
-	}, log)
+	r.counter = kind.NewCounter(r, log)
 	f := New("web", []Source{{[]string{r.pattern}, kind, r.counter}}, log)
 	r.t.Cleanup(f.Close)
 	return f
@@ -197,6 +204,8 @@ func TestTruncationWithoutACopy(t *testing.T) {
 		r.write(5)
 		r.requireExact()
 		require.Contains(t, r.warnings[0], "no plain or gzipped copy")
+		require.True(t, r.lost, "a line may have come just before the truncation")
+		r.lost = false
 	})
 }
 
@@ -420,7 +429,7 @@ func TestRandomRotation(t *testing.T) {
 					for range random.IntN(3) {
 						r.write(random.IntN(4) * random.IntN(20))
 						if random.IntN(3) == 0 {
-							testbed.Run(t, "logrotate", "-f", "-s", r.path("rotate.state"), conf)
+							testbed.Run(r.t, "logrotate", "-f", "-s", r.path("rotate.state"), conf)
 							r.reopen()
 						}
 					}

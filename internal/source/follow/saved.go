@@ -1,6 +1,8 @@
 package follow
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -12,6 +14,8 @@ type Saved struct {
 	// Patterns has, for each, the second before which its lines were not ours to count.
 	Patterns map[string]int64 `json:"patterns"`
 	Files    []Position       `json:"files"`
+	// Since is the second before which no line is read back.
+	Since int64 `json:"-"`
 }
 
 // Save returns the positions that go with all that has been counted.
@@ -42,7 +46,7 @@ func (f *Follower) Resume(saved Saved, readBack bool, now time.Time) {
 		case known:
 			p.since = since
 		case replacing || readBack:
-			p.since, p.readBack = leftOff, true
+			p.since, p.readBack = max(leftOff, saved.Since), true
 		default:
 			p.since, p.atEnd = now.Unix(), true
 		}
@@ -59,6 +63,34 @@ func (f *Follower) Resume(saved Saved, readBack bool, now time.Time) {
 		}
 		f.streams = append(f.streams, s)
 	}
+}
+
+// Shares reports whether the follower has any of the patterns that were saved.
+func (f *Follower) Shares(saved Saved) bool {
+	return slices.ContainsFunc(f.patterns, func(p *pattern) bool { _, ok := saved.Patterns[p.text]; return ok })
+}
+
+// Present reports whether the content of some position is on this machine, at its
+// log's path or under a rotated name.
+func (s Saved) Present() bool {
+	buffer := make([]byte, max(headBytes, tailBytes))
+	for _, position := range s.Files {
+		entries, _ := os.ReadDir(filepath.Dir(position.Path)) // if it cannot be listed, nothing is there for us
+		for _, entry := range entries {
+			name := filepath.Join(filepath.Dir(position.Path), entry.Name())
+			if !entry.Type().IsRegular() || name != position.Path && !derived(name, position.Path) {
+				continue
+			}
+			if file, err := openStream(name, Position{}, nil, 0); err == nil {
+				found := file.Inode == position.Inode && position.Head == 0 ||
+					position.Head != 0 && file.readHead(buffer) == position.Head && file.compare(&position, buffer) == same
+				if file.close(); found {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // leftOff returns the first second that the patterns which are not kept did not count.

@@ -19,6 +19,7 @@ const (
 	// graceSeconds is how long a log may be absent in the course of a rotation.
 	graceSeconds = 5
 	maxFiles     = 10_000
+	fileClaim    = "file "
 )
 
 // ErrNotRegular is for a pipe or a device, which has no position to resume from.
@@ -192,4 +193,4 @@ func (f *Follower) Waiting() bool {
 }
 
 func patternClaim(p *pattern) string { return "pattern " + p.text }
-func claimName(path string) string   { return "file " + unrotated(path) }
+func claimName(path string) string   { return fileClaim + unrotated(path) }

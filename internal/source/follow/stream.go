@@ -18,6 +18,7 @@ const (
 	headBytes, tailBytes = 1024, 1024
 	// chunkBytes fits in a processor's cache.
 	chunkBytes = 128 << 10
+	primeBytes = 64 << 10
 	// disorderSeconds is how far out of order a read-back expects lines to be.
 	disorderSeconds = 300
 )
@@ -224,6 +225,9 @@ func (s *stream) stamp(offset int64, buffer []byte) int64 {
 	for _, size := range []int{chunkBytes / 4, len(buffer)} {
 		n, _ := s.ReadAt(buffer[:size], offset)
 		parser := s.pattern.source.Kind.Parser()
+		if offset > 0 {
+			s.prime(parser)
+		}
 		for line := range bytes.Lines(buffer[:n]) {
 			var e logformat.Entry
 			if parser.Parse(line, &e) == nil && e.Second > 0 && len(stamps) < enough {
@@ -240,9 +244,18 @@ func (s *stream) stamp(offset int64, buffer []byte) int64 {
 
 func (s *stream) lines() *logcount.File {
 	if s.counter == nil {
-		s.counter = s.pattern.source.Counter.File(s.Name)
+		if s.counter = s.pattern.source.Counter.File(s.Name); s.Offset > 0 {
+			s.prime(s.counter.Parser)
+		}
 	}
 	return s.counter
+}
+
+// prime shows the file's start to a parser that begins further on.
+func (s *stream) prime(parser *logformat.Parser) {
+	start := make([]byte, primeBytes)
+	n, _ := s.ReadAt(start, 0)
+	parser.Prime(start[:n])
 }
 
 // read counts one chunk of whole lines. The Poll began in the second began.

@@ -1,6 +1,7 @@
 package logcount
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,56 +17,154 @@ const maxRawBytes = 300
 // methods are those of HTTP and WebDAV. Scanners send anything at all.
 var methods = strings.Fields("GET HEAD POST PUT DELETE CONNECT OPTIONS TRACE PATCH QUERY PURGE PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK REPORT SEARCH")
 
-type tags struct{ code, file, method, vhost bool }
+// source is the part of a line that a tag's value is.
+type source uint8
 
-func newTags(names []string) (t tags, err error) {
-	known := map[string]*bool{"code": &t.code, "file": &t.file, "method": &t.method, "vhost": &t.vhost}
-	for _, name := range names {
-		set := known[strings.ToLower(strings.TrimSpace(name))]
-		if set == nil {
-			return t, fmt.Errorf("tags: %.80q is not one of vhost, code, method and file", name)
-		}
-		*set = true
+const (
+	fromField source = iota
+	fromCode
+	fromFile
+	fromMethod
+	fromVhost
+	fromRoute
+	fromClient
+	fromPath
+	fromAgent
+	fromReferer
+)
+
+var (
+	sources = map[string]source{
+		"code": fromCode, "file": fromFile, "method": fromMethod, "vhost": fromVhost, "route": fromRoute,
+		"client": fromClient, "path": fromPath, "agent": fromAgent, "referer": fromReferer,
 	}
-	return t, nil
+	// splitting can be tags, and ranking can be top items.
+	splitting = []string{"vhost", "route", "code", "method", "file"}
+	ranking   = []string{"client", "path", "agent", "referer", "route", "vhost"}
+)
+
+// Tag is something in a line that totals are split by, or whose values are ranked.
+type Tag struct {
+	Name   string
+	source source
+	field  int // among the entry's Fields
 }
 
-func (t tags) varyByLine() bool { return t.code || t.method || t.vhost }
-
-// appendRaw appends bytes that differ for any two lines whose tags differ.
-func (t tags) appendRaw(raw []byte, file string, e *logformat.Entry) []byte {
-	if t.code {
-		raw = append(raw, byte(e.Status>>8), byte(e.Status))
+// parseTags checks an option's list of known names, names of earlier tags and NAME=FIELD.
+func parseTags(option string, list, known []string, earlier []Tag, need *logformat.Need) (tags []Tag, err error) {
+	for _, text := range list {
+		name, field, named := strings.Cut(text, "=")
+		t, field := Tag{Name: strings.TrimSpace(name)}, strings.TrimSpace(field)
+		switch i := slices.IndexFunc(earlier, func(o Tag) bool { return o.Name == t.Name && o.source == fromField }); {
+		case named && field != "":
+			if err := series.ValidateTagName(t.Name); err != nil {
+				return nil, fmt.Errorf("%s: %w", option, err)
+			}
+			if !slices.Contains(need.Fields, field) {
+				need.Fields = append(need.Fields, field)
+			}
+			t.field = slices.Index(need.Fields, field)
+		case !named && i >= 0:
+			t = earlier[i]
+		case !named && slices.Contains(known, strings.ToLower(t.Name)):
+			t.Name = strings.ToLower(t.Name)
+			t.source = sources[t.Name]
+			t.require(need)
+		default:
+			return nil, fmt.Errorf("%s: %.80q is not one of %s, or NAME=FIELD", option, text, strings.Join(known, ", "))
+		}
+		if i := slices.IndexFunc(tags, func(o Tag) bool { return o.Name == t.Name }); i < 0 {
+			tags = append(tags, t)
+		} else if tags[i] != t {
+			return nil, fmt.Errorf("%s: %q is the name of two different things", option, t.Name)
+		}
 	}
-	if t.file {
-		raw = append(append(raw, file...), 0)
+	if len(tags) > series.MaxTags {
+		return nil, fmt.Errorf("%s: %d given, the limit is %d", option, len(tags), series.MaxTags)
 	}
-	if t.method {
-		raw = append(append(raw, e.Method[:min(len(e.Method), maxRawBytes)]...), ' ')
-	}
-	if t.vhost {
-		raw = append(raw, e.Host[:min(len(e.Host), maxRawBytes)]...)
-	}
-	return raw
+	slices.SortFunc(tags, func(a, b Tag) int { return cmp.Compare(a.Name, b.Name) })
+	return tags, nil
 }
 
-// key returns what follows a counter's name in the key of a line's series.
-func (t tags) key(file string, e *logformat.Entry) (k series.Key) {
-	if t.code {
-		k = k.With("code", strconv.Itoa(e.Status))
+func (t Tag) require(need *logformat.Need) {
+	flags := map[source]*bool{
+		fromCode: &need.Status, fromMethod: &need.Method, fromVhost: &need.Host, fromRoute: &need.Path,
+		fromClient: &need.Client, fromPath: &need.Path, fromAgent: &need.Agent, fromReferer: &need.Referer,
 	}
-	if t.file {
-		k = k.With("file", file)
+	if flag := flags[t.source]; flag != nil {
+		*flag = true
 	}
-	if t.method {
-		method := strings.ToUpper(string(e.Method))
-		if !slices.Contains(methods, method) {
-			method = series.Other
+}
+
+// names returns a key that has the tags' names.
+func names(tags []Tag) (k series.Key) {
+	for _, t := range tags {
+		k = k.With(t.Name, "")
+	}
+	return k
+}
+
+// raw returns bytes that differ for any two lines whose values differ. They are
+// good until the next call.
+func (f *File) raw(t *Tag) (raw []byte) {
+	switch e := &f.entry; t.source {
+	case fromField:
+		raw = e.Fields[t.field]
+	case fromCode:
+		f.scratch = append(f.scratch[:0], byte(e.Status>>8), byte(e.Status))
+		return f.scratch
+	case fromFile:
+		return f.name
+	case fromMethod:
+		raw = e.Method
+	case fromVhost:
+		raw = e.Host
+	case fromRoute:
+		f.scratch = f.counter.kind.Routes.Append(f.scratch[:0], e.Path, e.Status)
+		return f.scratch
+	case fromClient:
+		raw = e.Client
+	case fromPath:
+		raw = e.Path
+	case fromAgent:
+		raw = e.Agent
+	case fromReferer:
+		raw = e.Referer
+	}
+	return raw[:min(len(raw), maxRawBytes)]
+}
+
+// Value returns a tag's value in the last line that was parsed.
+func (f *File) Value(t Tag) string {
+	value := string(f.raw(&t))
+	switch t.source {
+	case fromCode:
+		value = strconv.Itoa(f.entry.Status)
+	case fromMethod:
+		if value = strings.ToUpper(value); !slices.Contains(methods, value) {
+			value = series.Other
 		}
-		k = k.With("method", method)
+	case fromVhost:
+		value = hostName(value)
 	}
-	if t.vhost {
-		k = k.With("vhost", hostName(string(e.Host[:min(len(e.Host), maxRawBytes)])))
+	if value == "-" {
+		value = ""
+	}
+	return series.Clean(value)
+}
+
+// item is Value without its cost, where the raw bytes will do.
+func (f *File) item(t *Tag) []byte {
+	if t.source == fromVhost {
+		return []byte(f.Value(*t))
+	}
+	return f.raw(t)
+}
+
+// key returns what follows a counter's name in the key of the last line's series.
+func (f *File) key(tags []Tag) (k series.Key) {
+	for _, t := range tags {
+		k = k.With(t.Name, f.Value(t))
 	}
 	return k
 }
@@ -74,9 +173,6 @@ func (t tags) key(file string, e *logformat.Entry) (k series.Key) {
 func hostName(host string) string {
 	if i := strings.LastIndexByte(host, ':'); i >= 0 && (strings.Count(host, ":") == 1 || host[max(i-1, 0)] == ']') {
 		host = host[:i]
-	}
-	if host == "-" {
-		return ""
 	}
 	return strings.ToLower(strings.TrimSuffix(host, "."))
 }

@@ -1,6 +1,6 @@
 // Package fleetcache shares counts between hosts through memcached.
 //
-// Each writer's [Publisher] keeps a copy of its ledger on every server, and
+// Each writer's [Publisher] keeps a copy of its history on every server, and
 // puts back whatever a server loses. The counts are absolute, so any write can
 // be repeated. An [Election] tells each agent what it must report, and a
 // [Reader] adds all the writers up and says which of them fall short.
@@ -21,17 +21,10 @@ import (
 	"github.com/trailcount/trailcount/mempool"
 )
 
-const (
-	// renewSeconds is how often a writer renews its roster entry.
-	renewSeconds = 60
-	// listedFor is how long a head and a roster entry outlast their writer: past
-	// the longest window that any reader can have.
-	listedFor = 26 * time.Hour
-	// settleSeconds is how long every live writer needs to notice that a server
-	// has lost its records, and to write them again. It is also the silence
-	// after which an agent is taken for dead.
-	settleSeconds = 5
-)
+// settleSeconds is how long every live writer needs to notice that a server has
+// lost its records, and to write them again. It is also the silence after which
+// an agent is taken for dead.
+const settleSeconds = 5
 
 // Server is a [mempool.ServerBucket], or a simulation of one.
 type Server interface {
@@ -62,26 +55,11 @@ func NewCache(prefix record.Prefix, pool *mempool.Pool, log *warn.Log) *Cache {
 	return c
 }
 
-// Knows reports whether the logs of a host may have been counted since a second.
-// If no server answers, they may.
-func (c *Cache) Knows(ctx context.Context, host string, since int64) bool {
-	known, answered := false, len(c.Servers) == 0
-	for _, r := range c.ask(ctx, c.rosterKeys()) {
-		answered = answered || r.items != nil
-		c.members(r, func(m record.Member) {
-			known = known || m.Origin == record.Log && m.Host == record.HostHash(host) && lastAlive(m) >= since
-		})
-	}
-	return known || !answered
-}
-
-// lastAlive returns the latest second at which a member can have been writing.
-func lastAlive(m record.Member) int64 { return m.Seen + renewSeconds + settleSeconds }
-
-// reply is one server's answer to a get. Without one, items is nil.
+// reply is one server's answer to a get. Without a whole one, items is nil, and
+// some has what came before the failure.
 type reply struct {
-	server Server
-	items  map[string]mempool.Item
+	server      Server
+	items, some map[string]mempool.Item
 }
 
 // ask gets the same keys from every server at once, but for any that skip marks.
@@ -93,7 +71,7 @@ func (c *Cache) ask(ctx context.Context, keys []string, skip ...bool) []reply {
 		}
 		if items, err := c.Servers[i].GetMulti(ctx, keys); err == nil {
 			replies[i].items = items
-		} else if !errors.Is(ctx.Err(), context.Canceled) {
+		} else if replies[i].some = items; !errors.Is(ctx.Err(), context.Canceled) {
 			c.Log.Warn(c.Servers[i].Addr(), err)
 		}
 	})
@@ -108,50 +86,48 @@ func silent(replies []reply) (skip []bool) {
 	return skip
 }
 
-func (c *Cache) rosterKeys() []string {
-	keys := make([]string, record.Shards)
-	for shard := range keys {
-		keys[shard] = record.RosterName(shard)
+func headNames(writers []record.WriterID) (names []string) {
+	for _, writer := range writers {
+		names = append(names, record.HeadName(writer))
 	}
-	return keys
+	return names
 }
 
-// members visits the members in a reply, and returns a bit for each shard that
-// could be read and for each that could not.
-func (c *Cache) members(r reply, visit func(record.Member)) (read, damaged uint64) {
-	for shard, key := range c.rosterKeys() {
-		item, ok := r.items[key]
-		if !ok {
-			continue
-		}
-		members, err := record.DecodeRoster(item.Value)
-		if err != nil {
-			c.reject(r.server, key, err)
-			damaged |= 1 << shard
-			continue
-		}
-		read |= 1 << shard
-		for _, m := range members {
-			visit(m)
-		}
-	}
-	return read, damaged
-}
-
-// head decodes a writer's head from a reply, if it has a good one.
-func (c *Cache) head(r reply, key string, writer record.WriterID, into *record.Head) bool {
-	item, ok := r.items[key]
-	if !ok {
-		return false
-	}
-	err := into.Decode(item.Value)
+// head decodes a writer's head, and reports whether it is a good one.
+func (c *Cache) head(server Server, raw []byte, writer record.WriterID, into *record.Head) bool {
+	err := into.Decode(raw)
 	if err == nil && into.Writer != writer {
 		err = record.ErrDamaged
 	}
 	if err != nil {
-		c.reject(r.server, key, err)
+		c.reject(server, record.HeadName(writer), err)
 	}
 	return err == nil
+}
+
+// newest returns a writer's newest head in some replies, which has Version 0 if there is none.
+func (c *Cache) newest(replies []reply, writer record.WriterID) *record.Head {
+	newest := new(record.Head)
+	for _, r := range replies {
+		item, ok := r.items[record.HeadName(writer)]
+		if h := new(record.Head); ok && c.head(r.server, item.Value, writer, h) && h.Version > newest.Version {
+			newest = h
+		}
+	}
+	return newest
+}
+
+// page decodes a page, or returns nil.
+func (c *Cache) page(server Server, raw []byte, writer record.WriterID, id record.PageID) *record.Page {
+	page, err := record.DecodePage(raw)
+	if err == nil && (page.Writer != writer || page.ID != id) {
+		err = record.ErrDamaged
+	}
+	if err != nil {
+		c.reject(server, record.PageName(writer, id), err)
+		return nil
+	}
+	return page
 }
 
 func (c *Cache) reject(server Server, key string, err error) {

@@ -47,7 +47,7 @@ func (w *world) coldPoints() (points []point, cache *Cache) {
 	r := NewReader(cache, nil, w.hosts[0].windows, 10)
 	_, err := r.Refresh(context.Background(), w.now)
 	require.NoError(w.t, err)
-	for _, t := range r.Totals(0) {
+	for _, t := range r.Report(0).Totals {
 		if !t.Series.Tagged() {
 			points = append(points, point{Total: t})
 		}
@@ -76,8 +76,11 @@ func TestWritersRestoreTheHourAfterAFlush(t *testing.T) {
 		require.Equal(t, "OK", m.Command("flush_all"))
 	}
 	w.run(1, 1)
-	w.requireColdExact()
+	points, _ := w.coldPoints()
+	require.Equal(t, w.oracle(points[1], everyone), points[1].Sum())
+	require.Equal(t, 1, points[1].Missing, "for all that a reader knows, a writer has yet to come back")
 	w.requireExact(w.run(8, 1), 2)
+	w.requireColdExact()
 }
 
 func TestEvictedPagesAreMissingAndThenRestored(t *testing.T) {
@@ -162,7 +165,9 @@ func TestDeadHostAgesOutAndLeavesTheRoster(t *testing.T) {
 		require.Equal(t, 1, hour.Missing)
 	}
 	w.requireExact(w.run(3, 30), 2)
-	require.Len(t, w.reporter().reader.Writers(), 2)
+	absences := w.reporter().reader.Report(0).Absences
+	require.Len(t, absences, 2, "it stays named in each window")
+	require.Equal(t, []string{dead.name, "silent"}, []string{absences[1].Host, string(absences[1].Reason)})
 
 	// Its entry goes when a writer in the same shard next renews its own.
 	w.now = w.now.Add(listedFor)
@@ -171,7 +176,7 @@ func TestDeadHostAgesOutAndLeavesTheRoster(t *testing.T) {
 	w.advance(1)
 	cache := w.hosts[3].cache
 	var listed []record.WriterID
-	cache.members(cache.ask(context.Background(), cache.rosterKeys())[0], func(m record.Member) { listed = append(listed, m.Writer) })
+	cache.members(cache.ask(context.Background(), rosterNames)[0], func(m record.Member) { listed = append(listed, m.Writer) })
 	require.Len(t, listed, 3)
 	require.NotContains(t, listed, dead.ledger.Head.Writer)
 }

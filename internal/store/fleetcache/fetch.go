@@ -3,117 +3,205 @@ package fleetcache
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/beat"
 )
 
-// want is a page to fetch, as an index into its writer's refs.
+const (
+	// batchPages is how many pages one call fetches, and callsAtOnce how many
+	// calls each server has before what they fetched is taken in.
+	batchPages, callsAtOnce = 500, 4
+)
+
+// slot is a page that a head lists and the windows need.
+type slot struct {
+	ref record.PageRef
+	// version is that of our copy, which is in page, or in a bundle, or unusable.
+	version           int64
+	page              *record.Page
+	bundled, unusable bool
+}
+
+// want is a slot to fetch, and what has come for it.
 type want struct {
 	writer *writer
-	index  int
+	*slot
+	fetched *record.Page
 }
 
-func (x want) ref() record.PageRef { return x.writer.refs[x.index] }
-
-// met is also true of a page that is newer than the head, whose writer is a
-// step ahead of us.
-func (x want) met() bool { return x.writer.versions[x.index] >= x.ref().Version }
-
-func (x want) fill(page *record.Page) {
-	x.writer.put(x.index, page)
-	x.writer.versions[x.index] = page.Version
+// suffices is also true of a version that is newer than the head, whose writer is
+// a step ahead of us, unless an earlier process wrote it and never committed it.
+func (x *want) suffices(version int64) bool {
+	return version == x.ref.Version || version > x.ref.Version && version >= x.writer.Head.StartedNano
 }
 
-// put replaces our copy of a page, in the table too.
-func (w *writer) put(i int, page *record.Page) {
-	if err := w.table.Replace(w.pages[i], page); err != nil {
-		w.unusable = err
-	}
-	w.pages[i] = page
-}
-
-// plan lines our copies up with the pages that the head lists and the windows
-// need, and appends a want for each that differs.
-func (w *writer) plan(needed [len(window.Widths)]window.Range, wanted []want) []want {
-	i := 0
-	drop := func(n int) {
-		for j := range n {
-			w.put(i+j, nil)
+// readPages reports whether time ran out with pages left to fetch.
+func (r *Reader) readPages(ctx context.Context, needs func(record.PageID) bool) (more bool) {
+	for id, w := range r.writers {
+		if r.gone(w) {
+			w.Head.Pages, r.dismissed[id] = nil, w.member.Seen
+			delete(r.writers, id)
 		}
-		w.refs, w.pages, w.versions = slices.Delete(w.refs, i, i+n), slices.Delete(w.pages, i, i+n), slices.Delete(w.versions, i, i+n)
+		if w.table = cmp.Or(w.table, r.tables[w.Head.Origin]); w.table != nil {
+			r.plan(w, needs)
+		}
 	}
-	for _, ref := range w.head.Pages {
-		if !ref.ID.Range().Overlaps(needed[window.Index(ref.ID.Width)]) {
+	r.dropBundles(needs)
+
+	var wanted []want
+	for _, w := range r.writers {
+		for i := range w.slots {
+			if s := &w.slots[i]; s.version != s.ref.Version || r.ripe(w, s) {
+				wanted = append(wanted, want{writer: w, slot: s})
+			}
+		}
+	}
+	// The short windows are made whole first, and the pages of a bundle come together.
+	slices.SortFunc(wanted, func(a, b want) int {
+		if c := cmp.Compare(b.ref.ID.Range().To, a.ref.ID.Range().To); c != 0 {
+			return c
+		}
+		return cmp.Or(a.ref.ID.First().Compare(b.ref.ID.First()), cmp.Compare(a.writer.group(), b.writer.group()))
+	})
+	for chunk := range slices.Chunk(wanted, batchPages*callsAtOnce) {
+		if r.fillOwn(chunk); !expired(ctx) {
+			r.fetch(ctx, chunk)
+		}
+		r.takeIn(chunk)
+	}
+
+	for _, w := range r.writers {
+		w.Lacking = w.Lacking[:0]
+		for i := range w.slots {
+			if x := (want{writer: w, slot: &w.slots[i]}); !x.suffices(x.version) || x.unusable {
+				w.Lacking, more = append(w.Lacking, x.ref.ID), more || !x.unusable
+			}
+		}
+	}
+	return more && expired(ctx)
+}
+
+// plan lines the slots up with the pages that the head lists and the windows need.
+func (r *Reader) plan(w *writer, needs func(record.PageID) bool) {
+	i := 0
+	drop := func(before func(record.PageID) bool) {
+		end := i
+		for ; end < len(w.slots) && before(w.slots[end].ref.ID); end++ {
+			_ = w.table.Replace(w.slots[end].page, nil) // taking out cannot fail
+			r.unbundle(w, &w.slots[end])
+		}
+		w.slots = slices.Delete(w.slots, i, end)
+	}
+	for _, ref := range w.Head.Pages {
+		if !needs(ref.ID) {
 			continue
 		}
-		if i == len(w.refs) || w.refs[i].ID != ref.ID {
-			for i < len(w.refs) && w.refs[i].ID.Compare(ref.ID) < 0 {
-				drop(1)
-			}
-			if i == len(w.refs) || w.refs[i].ID != ref.ID {
-				w.refs, w.pages, w.versions = slices.Insert(w.refs, i, ref), slices.Insert(w.pages, i, nil), slices.Insert(w.versions, i, 0)
+		if i == len(w.slots) || w.slots[i].ref.ID != ref.ID {
+			drop(func(id record.PageID) bool { return id.Compare(ref.ID) < 0 })
+			if i == len(w.slots) || w.slots[i].ref.ID != ref.ID {
+				w.slots = slices.Insert(w.slots, i, slot{})
 			}
 		}
-		if w.refs[i] = ref; w.versions[i] != ref.Version {
-			wanted = append(wanted, want{w, i})
+		if w.slots[i].ref = ref; w.slots[i].version != ref.Version {
+			r.unbundle(w, &w.slots[i])
 		}
 		i++
 	}
-	drop(len(w.refs) - i)
-	return wanted
+	drop(func(record.PageID) bool { return true })
 }
 
-// fetch asks for each page where its head came from, and then of the other
-// servers in turn. It returns the wants that are not met.
-func (r *Reader) fetch(ctx context.Context, wanted []want) []want {
-	if len(wanted) > 4*len(r.writers) { // a cold start: make the short windows whole first
-		slices.SortFunc(wanted, func(a, b want) int { return cmp.Compare(b.ref().ID.Range().To, a.ref().ID.Range().To) })
+// fillOwn takes the agent's own pages from memory.
+func (r *Reader) fillOwn(wanted []want) {
+	if r.own == nil {
+		return
 	}
+	s := r.own.Latest()
+	for i := range wanted {
+		if x := &wanted[i]; x.writer.Head.Writer == s.Head.Writer && x.version != x.ref.Version {
+			if at, found := slices.BinarySearchFunc(s.Pages, x.ref.ID, func(p *record.Page, id record.PageID) int { return p.ID.Compare(id) }); found {
+				x.fetched = s.Pages[at]
+			}
+		}
+	}
+}
+
+// fetch asks for each page where its head came from, and then of the other servers in turn.
+func (r *Reader) fetch(ctx context.Context, wanted []want) {
 	servers := len(r.cache.Servers)
-	for turn := 0; turn < servers && len(wanted) > 0; turn++ {
-		asked := make([][]want, servers)
-		for _, x := range wanted {
-			i := (x.writer.server + turn) % servers
-			asked[i] = append(asked[i], x)
+	for turn := range servers {
+		asked := make([][]*want, servers)
+		for i := range wanted {
+			if x := &wanted[i]; x.version != x.ref.Version && (x.fetched == nil || !x.suffices(x.fetched.Version)) {
+				server := (x.writer.server + turn) % servers
+				asked[server] = append(asked[server], x)
+			}
 		}
 		beat.Each(servers, func(i int) {
-			for batch := range slices.Chunk(asked[i], batchPages) {
-				r.answered[i] = r.answered[i] && ctx.Err() == nil && r.fetchBatch(ctx, r.cache.Servers[i], batch)
+			if batches := slices.Collect(slices.Chunk(asked[i], batchPages)); r.answered[i] {
+				answered := make([]bool, len(batches))
+				beat.Each(len(batches), func(b int) { answered[b] = r.fetchBatch(ctx, r.cache.Servers[i], batches[b]) })
+				r.answered[i] = !slices.Contains(answered, false)
 			}
 		})
-		wanted = slices.DeleteFunc(wanted, want.met)
 	}
-	return wanted
 }
 
-func (r *Reader) fetchBatch(ctx context.Context, server Server, batch []want) (answered bool) {
-	keys := make([]string, len(batch))
+func (r *Reader) fetchBatch(ctx context.Context, server Server, batch []*want) (answered bool) {
+	names := make([]string, len(batch))
 	for i, x := range batch {
-		keys[i] = record.PageName(x.writer.member.Writer, x.ref().ID)
+		names[i] = record.PageName(x.writer.Head.Writer, x.ref.ID)
 	}
-	items, err := server.GetMulti(ctx, keys)
+	items, err := server.GetMulti(ctx, names)
 	if err != nil && !expired(ctx) {
 		r.cache.Log.Warn(server.Addr(), err)
 	}
 	for i, x := range batch {
-		item, ok := items[keys[i]]
+		item, ok := items[names[i]]
 		if !ok {
 			continue
 		}
-		page, err := record.DecodePage(item.Value)
-		if err == nil && (page.Writer != x.writer.member.Writer || page.ID != x.ref().ID) {
-			err = record.ErrDamaged
-		}
-		if err != nil {
-			r.cache.reject(server, keys[i], err)
-		} else if page.Version >= min(x.ref().Version, x.writer.versions[x.index]+1) {
-			r.mu.Lock()
-			x.fill(page)
-			r.mu.Unlock()
+		// An older version than the listed one is better than an older one still.
+		page := r.cache.page(server, item.Value, x.writer.Head.Writer, x.ref.ID)
+		if page != nil && page.Version != x.version && (x.suffices(page.Version) || page.Version > x.version && page.Version < x.ref.Version) {
+			x.fetched = page
 		}
 	}
 	return err == nil
+}
+
+// takeIn puts what was fetched in the tables, by itself or in bundles.
+func (r *Reader) takeIn(wanted []want) {
+	ripe := map[bundleID][]*want{}
+	for i := range wanted {
+		x := &wanted[i]
+		old := x.page
+		if x.fetched != nil {
+			x.page, x.version, x.unusable, x.fetched = x.fetched, x.fetched.Version, false, nil
+		}
+		if r.ripe(x.writer, x.slot) {
+			_ = x.writer.table.Replace(old, nil) // taking out cannot fail
+			id := x.writer.bundleID(x.ref.ID)
+			ripe[id] = append(ripe[id], x)
+		} else if x.page != old {
+			r.vet(x, x.writer.table.Replace(old, x.page))
+		}
+	}
+	r.bundle(ripe)
+}
+
+// vet notes what is wrong with a page that has been taken in.
+func (r *Reader) vet(x *want, err error) {
+	if err != nil {
+		x.page, x.unusable, x.bundled = nil, true, false
+		r.cache.Rejected.Add(1)
+		r.cache.Log.Warn("unusable", fmt.Errorf("skipping pages of host %s: %w", x.writer.Head.Host, err))
+	}
+	// The first release does not say which series it has folded.
+	if x.page != nil && !x.writer.Head.Annexed && history.Blurs(x.page) {
+		x.writer.Blurred = max(x.writer.Blurred, x.page.ID.Range().To)
+	}
 }

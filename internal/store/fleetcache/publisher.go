@@ -17,6 +17,7 @@ import (
 // One goroutine offers snapshots; any may ask about them.
 type Publisher struct {
 	mirrors []*mirror
+	windows window.Set
 	latest  atomic.Pointer[history.Snapshot]
 
 	due     []chan struct{}
@@ -56,7 +57,7 @@ func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
 }
 
 func newPublisher(c *Cache, windows window.Set) *Publisher {
-	p := new(Publisher)
+	p := &Publisher{windows: windows}
 	for _, server := range c.Servers {
 		p.mirrors = append(p.mirrors, &mirror{cache: c, server: server, windows: windows, stored: map[record.PageID]*record.Page{}})
 	}

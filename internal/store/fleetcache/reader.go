@@ -1,73 +1,75 @@
 package fleetcache
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
-	"github.com/trailcount/trailcount/internal/process/beat"
 )
-
-// batchPages is how many pages one call fetches.
-const batchPages = 500
 
 // ErrNoAnswer means that no server answered, so nothing is known.
 var ErrNoAnswer = errors.New("no memcached server answered")
 
 // Reader follows all the writers of a fleet. It fetches only the pages that
-// have changed, and keeps those of a writer that has gone for as long as they
-// count. It is not safe for concurrent use.
+// have changed, and keeps the counts of a writer that has gone for as long as
+// they are in a window. It is not safe for concurrent use.
 type Reader struct {
+	// KeepApart keeps each writer's own pages, for [Reader.Writers]. Without it, a
+	// large fleet's are added up as they come. Set it before the first Refresh.
+	KeepApart bool
+
 	cache   *Cache
 	own     *Publisher // nil outside an agent
 	windows window.Set
-	tallies map[record.Origin]*sums.Table
+	tables  map[record.Origin]*sums.Table
 	writers map[record.WriterID]*writer
+	// dismissed are members that no window needs and nobody awaits, to when each was seen.
+	dismissed  map[record.WriterID]int64
+	bundles    map[bundleID]*bundle
+	bundleFrom int // writers
 
-	now       time.Time
-	started   time.Time // the Refresh, to tell how far now has fallen behind
-	answered  []bool    // by server
-	unsettled bool
+	now      time.Time
+	started  time.Time // the Refresh, to tell how far now has fallen behind
+	answered []bool    // by server
+	// settled is set if some server can be taken to list every live writer.
+	settled bool
 	// damagedAt is when each shard that no server has whole was first seen so.
 	damagedAt [record.Shards]int64
-	spare     record.Head
-	mu        sync.Mutex // guards the tables while servers are read side by side
+	// unusable is the end of the last bundle that could not be added up.
+	unusable int64
+	spare    record.Head
 }
 
 // writer is what a reader knows of one.
 type writer struct {
-	member  record.Member
-	headKey string
-	head    record.Head // Version is 0 until one has been read
-	server  int         // where the head came from
-	// heard is the second, by our clock, at which it last wrote as far as we
-	// can tell; checked is when we last looked.
-	heard, checked int64
-	ahead          bool // its clock, by more than the delay
+	sums.Writer
+	member   record.Member
+	headName string
+	server   int // where the head came from
+	// beat is the second, by our clock, of the last head, and checked when we last looked.
+	beat, checked int64
+	// listed and headed have a bit for each server that had it in the roster, and had its head.
+	listed, headed uint64
+	// vouched is a second at which the election found it alive.
+	vouched int64
+	nudged  int64
 
-	// refs are the listed pages that the windows need, and pages our copies.
-	refs     []record.PageRef
-	pages    []*record.Page
-	versions []int64
-	lacking  []record.PageID // those that could not be had at the listed version
-	table    *sums.Table
-	unusable error
+	table *sums.Table
+	slots []slot
 }
 
 // NewReader returns a reader that has read nothing. If own is not nil, its
-// writer's counts are taken from memory.
+// writer's counts are taken from memory, and the reader helps to mend the cache.
 func NewReader(c *Cache, own *Publisher, windows window.Set, maxSeries int) *Reader {
 	return &Reader{
-		cache: c, own: own, windows: windows, writers: map[record.WriterID]*writer{}, answered: make([]bool, len(c.Servers)),
-		tallies: map[record.Origin]*sums.Table{
+		cache: c, own: own, bundleFrom: bundleFromWriters, windows: windows, answered: make([]bool, len(c.Servers)),
+		writers: map[record.WriterID]*writer{}, dismissed: map[record.WriterID]int64{}, bundles: map[bundleID]*bundle{},
+		tables: map[record.Origin]*sums.Table{
 			record.Log: sums.New(windows.Lengths, maxSeries),
 			record.App: sums.New(windows.Lengths, maxSeries),
 		},
@@ -81,157 +83,103 @@ func (r *Reader) Refresh(ctx context.Context, now time.Time) (more bool, err err
 	if err := r.readHeads(ctx); err != nil {
 		return false, err
 	}
-	r.takeOwn()
-	var wanted []want
-	start, end := r.windows.Start(now), r.windows.End(now)
-	needed := r.neededRanges(end)
-	for id, w := range r.writers {
-		if max(w.heard, lastAlive(w.member)) < start {
-			w.head.Pages = nil
-			delete(r.writers, id)
-		}
-		if w.table = cmp.Or(w.table, r.tallies[w.head.Origin]); w.table != nil {
-			wanted, w.lacking = w.plan(needed, wanted), w.lacking[:0]
-		}
-		if w.unusable != nil {
-			r.cache.Rejected.Add(1)
-			r.cache.Log.Warn("unusable", fmt.Errorf("skipping pages of host %s: %w", w.head.Host, w.unusable))
-		}
-	}
-	wanted = r.fetch(ctx, r.fillOwn(wanted))
-	for _, x := range wanted {
-		x.writer.lacking = append(x.writer.lacking, x.ref().ID)
-	}
-	more = len(wanted) > 0 && expired(ctx)
-	for _, t := range r.tallies {
+	r.findSuccessors()
+	end := r.windows.End(now)
+	for _, t := range r.tables { // first, so that what comes is added once, in its place
 		t.Move(end)
+	}
+	more = r.readPages(ctx, sums.Needs(r.windows.Lengths, end))
+	if r.own != nil && !expired(ctx) {
+		r.mend(ctx)
 	}
 	return more, nil
 }
 
-// neededRanges returns the seconds that the windows cover, by bucket width.
-func (r *Reader) neededRanges(end int64) (needed [len(window.Widths)]window.Range) {
-	for _, length := range r.windows.Lengths {
-		needed[window.Index(length.Width())] = length.Ending(end)
+// gone reports whether a writer no longer matters.
+func (r *Reader) gone(w *writer) bool {
+	start := window.Floor(r.windows.Start(r.now), window.Coarse)
+	if w.Present(window.Range{From: start}) || lastAlive(w.member) >= start {
+		return false
 	}
-	return needed
+	return !w.Awaited() || w.Heard < r.now.Add(-listedFor).Unix()
 }
 
-// readHeads reads the roster and the heads of the writers already known in one
-// round trip, and then the heads of any new ones.
-func (r *Reader) readHeads(ctx context.Context) error {
-	keys := r.cache.rosterKeys()
-	ownKey := ""
-	if r.own != nil {
-		ownKey = r.writer(r.own.Latest().Head.Writer).headKey
-	}
-	known := make([]*writer, 0, len(r.writers))
+// findSuccessors notes, of each log writer that is silent, when the next one of its host began.
+func (r *Reader) findSuccessors() {
+	silent := map[string][]*writer{}
 	for _, w := range r.writers {
-		known, keys = append(known, w), append(keys, w.headKey)
-	}
-	first, cancel := beat.Half(ctx)
-	defer cancel()
-	replies := r.cache.ask(first, keys)
-	r.unsettled = r.own != nil && len(replies) > 0
-	for i, reply := range replies {
-		r.answered[i] = reply.items != nil
-		r.unsettled = r.unsettled && !r.own.mirrors[i].settled(reply, ownKey, r.now.Unix())
-	}
-	if len(replies) > 0 && !slices.Contains(r.answered, true) {
-		return ErrNoAnswer
-	}
-	r.takeHeads(known, replies)
-
-	if joined := r.takeRoster(replies); len(joined) > 0 {
-		keys = keys[:0]
-		for _, w := range joined {
-			keys = append(keys, w.headKey)
+		if h := &w.Head; w.Heard >= r.now.Unix()-1 && !h.Stopped {
+			w.Succeeded = 0
+		} else if h.Origin == record.Log && h.Version > 0 {
+			silent[h.Host] = append(silent[h.Host], w)
 		}
-		r.takeHeads(joined, r.cache.ask(ctx, keys, silent(replies)...))
 	}
-	return nil
+	for _, next := range r.writers {
+		for _, w := range silent[next.Head.Host] {
+			if h := &next.Head; h.Origin == record.Log && next != w && h.StartedNano/1e6 >= w.Head.BeatMilli && (w.Succeeded == 0 || h.Began < w.Succeeded) {
+				w.Succeeded = h.Began
+			}
+		}
+	}
 }
 
-func (r *Reader) writer(id record.WriterID) *writer {
-	if r.writers[id] == nil {
-		r.writers[id] = &writer{member: record.Member{Writer: id}, headKey: record.HeadName(id)}
+// Report returns what the fleet has counted, as of the last Refresh. The hosts that
+// are expected are those with logs or, if there are none, Go services.
+func (r *Reader) Report(expectedHosts int) (report sums.Report) {
+	for _, origin := range []record.Origin{record.Log, record.App} {
+		f := r.Fleet(origin)
+		if f.ExpectedHosts = expectedHosts; len(f.Writers) > 0 {
+			expectedHosts = 0
+		}
+		report.Append(r.tables[origin].Report(f))
 	}
-	return r.writers[id]
+	return report
 }
 
-// takeRoster returns the writers that are new to the reader.
-func (r *Reader) takeRoster(replies []reply) (joined []*writer) {
-	var read, damaged uint64
-	start := r.windows.Start(r.now)
-	for _, reply := range replies {
-		good, bad := r.cache.members(reply, func(m record.Member) {
-			w := r.writers[m.Writer]
-			if w == nil && lastAlive(m) >= start {
-				w = r.writer(m.Writer)
-				joined = append(joined, w)
+// Fleet returns the writers of an origin. The result is good until the next Refresh.
+func (r *Reader) Fleet(origin record.Origin) sums.Fleet {
+	f := sums.Fleet{Prefix: string(r.cache.Prefix), Origin: origin, Now: r.now.Unix(), Unsure: max(slices.Max(r.damagedAt[:]), r.unusable-1)}
+	if !r.settled {
+		f.Unsure = record.Never
+	}
+	for _, w := range r.writers {
+		if w.Head.Origin == origin {
+			f.Writers = append(f.Writers, &w.Writer)
+		}
+	}
+	return f
+}
+
+// Status describes one writer to a person.
+type Status struct {
+	*sums.Writer
+	// Pages are those that the windows need, if the reader keeps them apart.
+	Pages []*record.Page
+	// Alive is set if it wrote just now, and Missing if its counts do not cover some window.
+	Alive, Missing bool
+}
+
+// Writers returns those that were heard from in the longest window or are still
+// awaited, by host name. The result is good until the next Refresh.
+func (r *Reader) Writers() (list []Status) {
+	end := r.windows.End(r.now)
+	for _, w := range r.writers {
+		if w.Heard < r.windows.Start(r.now) && !w.Awaited() {
+			continue
+		}
+		s := Status{Writer: &w.Writer, Alive: recent(w.beat, r.now.Unix())}
+		for _, slot := range w.slots {
+			if slot.page != nil {
+				s.Pages = append(s.Pages, slot.page)
 			}
-			if w != nil && m.Seen >= w.member.Seen {
-				w.member = m
-			}
+		}
+		s.Missing = w.Head.Origin != record.None && slices.ContainsFunc(r.windows.Lengths, func(l window.Length) bool {
+			return (w.Present(l.Ending(end)) || w.Awaited()) && w.Fault(record.Counts, l, end) != ""
 		})
-		read, damaged = read|good, damaged|bad
+		list = append(list, s)
 	}
-	for shard, since := range r.damagedAt {
-		if r.damagedAt[shard] = 0; damaged&^read&(1<<shard) != 0 {
-			r.damagedAt[shard] = cmp.Or(since, r.now.Unix())
-		}
-	}
-	return joined
-}
-
-// takeHeads keeps each writer's newest head.
-func (r *Reader) takeHeads(writers []*writer, replies []reply) {
-	now, latestMilli := r.now.Unix(), r.now.Add(time.Since(r.started)+r.windows.Delay).UnixMilli()
-	for _, w := range writers {
-		var previous []byte
-		for i, reply := range replies {
-			raw := reply.items[w.headKey].Value
-			if bytes.Equal(raw, previous) || !r.cache.head(reply, w.headKey, w.member.Writer, &r.spare) {
-				continue
-			}
-			if previous = raw; r.spare.Version > w.head.Version {
-				w.head, r.spare, w.server = r.spare, w.head, i
-				// Whatever its clock says, it wrote since we last looked.
-				w.heard = min(max(w.head.BeatMilli/1000, w.checked), now)
-				w.ahead = w.head.BeatMilli > latestMilli
-			}
-		}
-		if previous != nil {
-			w.checked = now
-		}
-	}
-}
-
-func (r *Reader) takeOwn() {
-	if r.own == nil {
-		return
-	}
-	head := r.own.Latest().Head
-	w := r.writer(head.Writer)
-	// The slices are copied, because decoding reuses them.
-	head.Counters, head.Pages, head.Windows = slices.Clone(head.Counters), slices.Clone(head.Pages), nil
-	w.head, w.heard = head, r.now.Unix()
-}
-
-// fillOwn takes the agent's own pages from memory, and returns the other wants.
-func (r *Reader) fillOwn(wanted []want) []want {
-	if r.own == nil {
-		return wanted
-	}
-	s := r.own.Latest()
-	return slices.DeleteFunc(wanted, func(x want) bool {
-		if x.writer.member.Writer != s.Head.Writer {
-			return false
-		}
-		i, found := slices.BinarySearchFunc(s.Pages, x.ref().ID, func(p *record.Page, id record.PageID) int { return p.ID.Compare(id) })
-		if found {
-			x.fill(s.Pages[i])
-		}
-		return found
+	slices.SortFunc(list, func(a, b Status) int {
+		return cmp.Or(cmp.Compare(a.Head.Host, b.Head.Host), cmp.Compare(a.Head.StartedNano, b.Head.StartedNano), cmp.Compare(a.Head.Writer, b.Head.Writer))
 	})
+	return list
 }

@@ -150,11 +150,12 @@ func (w *world) gather() (points []point) {
 		}
 		if h.reader == nil {
 			h.reader, h.readSince = NewReader(h.cache, h.publisher, h.windows, 10), w.now.Unix()
+			h.election.Brief(h.reader)
 		}
 		if _, err := h.reader.Refresh(context.Background(), w.now); err != nil {
 			continue
 		}
-		for _, t := range h.reader.Totals(0) {
+		for _, t := range h.reader.Report(0).Totals {
 			if !t.Series.Tagged() && won[Duty{Window: t.Window}] {
 				points = append(points, point{t, h})
 			}

@@ -189,6 +189,15 @@ func load(tx *bolt.Tx) (c Contents, err error) {
 	case len(version) != 1 || host == nil || prefix == nil:
 		return c, ErrDamaged
 	}
+	// A bit flipped in a section's name would otherwise drop it without a word.
+	if err := tx.ForEach(func(name []byte, _ *bolt.Bucket) error {
+		if s := Section(name); s != Logs && s != Keys && !bytes.Equal(name, metaBucket) {
+			return ErrDamaged
+		}
+		return nil
+	}); err != nil {
+		return c, err
+	}
 	c = Contents{Owner{string(host), string(prefix)}, map[Section]Part{}}
 	for _, section := range []Section{Logs, Keys} {
 		if bucket := tx.Bucket([]byte(section)); bucket != nil {
@@ -269,9 +278,7 @@ func (f *File) Close() {
 	}
 }
 
-func pageKey(id record.PageID) []byte {
-	return fmt.Appendf(nil, "%d.%d.%d", id.Width, id.Start, id.Part)
-}
+func pageKey(id record.PageID) []byte { return id.AppendName(nil) }
 
 // seal appends a checksum, since bbolt has none on values.
 func seal(value []byte) []byte {

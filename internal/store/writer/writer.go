@@ -3,14 +3,21 @@
 package writer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
-// idleCommitSeconds is how often a commit says that nothing happened.
-const idleCommitSeconds = 10
+const (
+	// idleCommitSeconds is how often a commit says that nothing happened.
+	idleCommitSeconds = 10
+	// A writer with large pages commits less often, to spare the disk. After a crash
+	// it counts again from the last commit, as the same writer, which doubles nothing.
+	commitBytesPerSecond, maxCommitSeconds = 100_000, 60
+)
 
 // Source is where counts come from.
 type Source interface {
@@ -18,43 +25,87 @@ type Source interface {
 	Count(h *history.History, now time.Time) Progress
 }
 
+// Keeper is a source that can go on after a restart.
+type Keeper interface {
+	Source
+	// Notes says how far all that has been counted goes.
+	Notes() []byte
+	// Committed is given each snapshot that the last notes went with.
+	Committed(*history.Snapshot)
+}
+
 // Progress is how far a source has come.
 type Progress struct {
 	// Through is the second before which everything has been counted.
 	Through int64
-	// Lost is set if something could not be counted, and never will be.
-	Lost bool
-	// Moved is set if there is something new to commit, and More if there is more to count.
-	Moved, More bool
+	// LostBefore is set if something before it could not be counted, and never will be.
+	LostBefore int64
+	// Unreadable is set while some of the input cannot be read.
+	Unreadable bool
+	// Moved is set if there is something new to commit, and Urgent if that cannot wait.
+	Moved, Urgent bool
+	// More is set if there is more to count at once.
+	More bool
 }
 
 // Writer is not safe for concurrent use.
 type Writer struct {
 	History   *history.History
 	Publisher *fleetcache.Publisher
-	Sources   []Source
-	// Commit keeps a snapshot through a restart. It may be nil.
-	Commit func(*history.Snapshot)
+	// Source may be nil, for an agent that only reports. If it is a [Keeper], its
+	// notes are published too, so that a host that loses its disk can go on from them.
+	Source Source
+	// Commit keeps a snapshot and a Keeper's notes through a restart. It may be nil.
+	Commit func(s *history.Snapshot, notes []byte)
 
-	committed int64 // second
+	notes              *record.Page
+	moved              bool  // since the last commit
+	committed, allowed int64 // seconds
+	version            int64 // of the last commit
 }
 
 // Step reports whether there is more to count at once.
 func (w *Writer) Step(now time.Time) (more bool) {
-	head := &w.History.Head
-	through, due := now.Unix()+1, head.Stopped || now.Unix()/idleCommitSeconds != w.committed/idleCommitSeconds
-	for _, source := range w.Sources {
-		p := source.Count(w.History, now)
-		if through, due, more = min(through, p.Through), due || p.Moved || p.Lost, more || p.More; p.Lost {
-			head.LostBefore = now.Unix()
+	head, second, p := &w.History.Head, now.Unix(), Progress{Through: now.Unix()}
+	if w.History.Trim(now); w.Source != nil {
+		p = w.Source.Count(w.History, now)
+	}
+	p.Urgent = p.Urgent || head.Stopped || p.LostBefore > head.LostBefore && head.LostBefore < second-idleCommitSeconds
+	p.Moved = p.Moved || p.Urgent || second/idleCommitSeconds != w.committed/idleCommitSeconds
+	head.Through, head.LostBefore, head.Unreadable = max(head.Through, p.Through), max(head.LostBefore, p.LostBefore), p.Unreadable
+	s := w.History.Seal(now)
+	if keeper, ok := w.Source.(Keeper); ok {
+		w.keep(keeper, s, p, second)
+		shared := slices.Clip(s.Pages[:s.Before(record.Period)])
+		if w.notes != nil {
+			shared = append(shared, w.notes)
+		}
+		s = history.NewSnapshot(s.Head, shared)
+	}
+	w.Publisher.Offer(s)
+	return p.More
+}
+
+func (w *Writer) keep(keeper Keeper, s *history.Snapshot, p Progress, now int64) {
+	w.moved = w.moved || p.Moved
+	due := p.Urgent || w.moved && (now >= w.allowed || now < w.committed)
+	if !p.Moved && !due {
+		return
+	}
+	notes := keeper.Notes()
+	if w.notes = record.NotesPage(s.Head.Writer, s.Head.Version, notes); !due {
+		return
+	}
+	changed := len(notes)
+	for _, page := range s.Pages {
+		if page.Version > w.version && w.version > 0 {
+			changed += len(page.Bytes)
 		}
 	}
-	head.Through = max(head.Through, through)
-	snapshot := w.History.Seal(now)
-	if due && w.Commit != nil {
-		w.Commit(snapshot)
-		w.committed = now.Unix()
+	if w.Commit != nil {
+		w.Commit(s, notes)
 	}
-	w.Publisher.Offer(snapshot)
-	return more
+	keeper.Committed(s)
+	w.moved, w.committed, w.version = false, now, s.Head.Version
+	w.allowed = now + int64(min(changed/commitBytesPerSecond, maxCommitSeconds))
 }

@@ -29,7 +29,7 @@ import (
 func (t *Trailcount) check() (*agent.Config, error) {
 	c := &agent.Config{
 		Prefix: record.Prefix(t.Prefix), Report: agent.Report(strings.ToLower(t.Report)), StateFile: t.StateFile,
-		ExpectedHosts: t.ExpectedHosts, MaxSeries: t.MaxSeries, DiscoveryInterval: time.Duration(t.DiscoveryInterval),
+		RetireOnStop: t.RetireOnStop, ExpectedHosts: t.ExpectedHosts, MaxSeries: t.MaxSeries, DiscoveryInterval: time.Duration(t.DiscoveryInterval),
 	}
 	switch {
 	case !slices.Contains([]agent.Report{agent.Auto, agent.Always, agent.Never}, c.Report):
@@ -43,17 +43,14 @@ func (t *Trailcount) check() (*agent.Config, error) {
 	case len(t.Buckets) > 0 && len(t.Servers) == 0:
 		return nil, errors.New("servers: none given, so there is nowhere to read the keys from")
 	}
-	var windows []time.Duration
-	for _, w := range t.Windows {
-		windows = append(windows, time.Duration(w))
-	}
-	var windowsErr, memcachedErr, keysErr, logsErr error
-	c.Windows, windowsErr = window.NewSet(windows, time.Duration(t.Delay))
+	var periodErr, windowsErr, memcachedErr, keysErr, logsErr error
+	c.Windows, windowsErr = window.NewSet(durations(t.Windows), time.Duration(t.Delay))
+	c.Period, periodErr = window.NewPeriod(time.Duration(t.Period))
 	c.Memcached, memcachedErr = t.memcached()
 	c.Keys, keysErr = t.keys()
 	c.Logs, logsErr = t.logs()
 	head, hostErr := history.NewHead(record.None, t.Hostname, time.Now())
-	if err := cmp.Or(c.Prefix.Validate(), series.ValidateMax(c.MaxSeries), windowsErr, memcachedErr, keysErr, logsErr, hostErr); err != nil {
+	if err := cmp.Or(c.Prefix.Validate(), series.ValidateMax(c.MaxSeries), windowsErr, periodErr, memcachedErr, keysErr, logsErr, hostErr); err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(c.Keys, appkeys.Key.IsPattern); i >= 0 && c.Memcached.Protocol == mempool.Binary {
@@ -63,6 +60,18 @@ func (t *Trailcount) check() (*agent.Config, error) {
 		c.StateFile = statefile.DefaultPath(t.Prefix)
 	}
 	return c, nil
+}
+
+// durations keeps an empty list apart from none.
+func durations(list []config.Duration) []time.Duration {
+	if list == nil {
+		return nil
+	}
+	converted := make([]time.Duration, len(list))
+	for i, d := range list {
+		converted[i] = time.Duration(d)
+	}
+	return converted
 }
 
 func (t *Trailcount) memcached() (c mempool.Config, err error) {
@@ -158,7 +167,13 @@ func (t *Trailcount) logs() (logs []accesslog.Log, err error) {
 				return nil, err
 			}
 		}
-		kind, err := logcount.NewKind(l.Format, l.Tags)
+		if l.Thresholds == nil {
+			l.Thresholds = t.Thresholds
+		}
+		kind, err := logcount.NewKind(logcount.Options{
+			Format: l.Format, Tags: l.Tags, Routes: l.Routes, Exclude: l.Exclude, Top: l.Top,
+			NoLatency: !*cmp.Or(l.Latency, t.Latency, new(true)), LatencyTags: l.LatencyTags, Thresholds: durations(l.Thresholds),
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/mempool"
@@ -30,6 +31,10 @@ type Trailcount struct {
 	Report            string            `toml:"report"`
 	ExpectedHosts     int               `toml:"expected_hosts"`
 	MaxSeries         int               `toml:"max_series"`
+	Latency           *bool             `toml:"latency"`
+	Thresholds        []config.Duration `toml:"thresholds"`
+	Period            config.Duration   `toml:"period"`
+	RetireOnStop      bool              `toml:"retire_on_stop"`
 	Hostname          string            `toml:"hostname"`
 	StateFile         string            `toml:"state_file"`
 	Connections       int               `toml:"connections"`
@@ -45,13 +50,22 @@ type Trailcount struct {
 
 	settings *agent.Config
 	agent    *agent.Agent
+	// parting takes the points of a host that retires, after the last gather.
+	parting telegraf.Accumulator
 }
 
 // AccessLog is one access_log table.
 type AccessLog struct {
-	Files  []string `toml:"files"`
-	Format string   `toml:"format"`
-	Tags   []string `toml:"tags"`
+	Files       []string `toml:"files"`
+	Format      string   `toml:"format"`
+	Tags        []string `toml:"tags"`
+	Routes      []string `toml:"routes"`
+	Exclude     []string `toml:"exclude"`
+	Top         []string `toml:"top"`
+	LatencyTags []string `toml:"latency_tags"`
+	// These are the block's, unless they are set.
+	Latency    *bool             `toml:"latency"`
+	Thresholds []config.Duration `toml:"thresholds"`
 }
 
 // Bucket is one bucket table.
@@ -89,7 +103,8 @@ func (t *Trailcount) Init() (err error) {
 func (t *Trailcount) Settings() *agent.Config { return t.settings }
 
 // Start begins counting. It succeeds even if memcached is down.
-func (t *Trailcount) Start(telegraf.Accumulator) (err error) {
+func (t *Trailcount) Start(acc telegraf.Accumulator) (err error) {
+	t.parting = acc
 	t.agent, err = agent.Start(t.settings, func(warning string) { t.Log.Warn(warning) })
 	return err
 }
@@ -98,14 +113,19 @@ func (t *Trailcount) Start(telegraf.Accumulator) (err error) {
 func (t *Trailcount) Gather(acc telegraf.Accumulator) error {
 	now := time.Now()
 	result := t.agent.Gather(now)
-	for i := range result.Fleet {
-		acc.AddMetric(points.Fleet(&result.Fleet[i]))
-	}
+	points.Fleet(&result.Fleet, acc.AddMetric)
+	t.addPeriods(acc, result.Periods)
 	for i := range result.Host {
 		acc.AddMetric(t.named(points.Host(&result.Host[i])))
 	}
 	acc.AddMetric(t.named(points.Health(t.Prefix, &result.Health, now)))
 	return nil
+}
+
+func (t *Trailcount) addPeriods(acc telegraf.Accumulator, periods []sums.Total) {
+	for i := range periods {
+		acc.AddMetric(points.Period(&periods[i], t.settings.Hostname))
+	}
 }
 
 // named leaves the tag host to Telegraf, unless hostname is set.
@@ -119,7 +139,7 @@ func (t *Trailcount) named(m telegraf.Metric) telegraf.Metric {
 // Stop saves and publishes the last counts.
 func (t *Trailcount) Stop() {
 	if t.agent != nil {
-		t.agent.Stop()
+		t.addPeriods(t.parting, t.agent.Stop())
 		t.agent = nil
 	}
 }

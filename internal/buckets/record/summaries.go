@@ -1,0 +1,41 @@
+package record
+
+import "iter"
+
+// SummaryPage returns a page of a summarized kind, with a summary for each column.
+// appendTo appends a column's.
+func SummaryPage(writer WriterID, id PageID, version int64, columns []Column, appendTo func(to []byte, column int) []byte) *Page {
+	d := NewDraft(writer, id)
+	var row encoder
+	var summary []byte
+	for i, c := range columns {
+		d.AddColumn(c)
+		summary = appendTo(summary[:0], i)
+		row.count(len(summary))
+		row = append(row, summary...)
+	}
+	return d.encode(version, []Row{Row(row)})
+}
+
+// Summaries yields each column's index and encoded summary.
+func (p *Page) Summaries() iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		d := decoder{rest: p.Row(0)}
+		for i := range p.columns {
+			if !yield(i, d.bytes(d.count(1))) {
+				return
+			}
+		}
+	}
+}
+
+// NotesID is the one page of kind [Notes] that a writer can have.
+var NotesID = PageID{Kind: Notes, Width: 1}
+
+// NotesPage returns a page whose one row is a text, or nil if that is too long.
+func NotesPage(writer WriterID, version int64, text []byte) *Page {
+	if len(text) > maxPageBytes {
+		return nil
+	}
+	return NewDraft(writer, NotesID).encode(version, []Row{text})
+}

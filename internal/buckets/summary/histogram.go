@@ -1,0 +1,199 @@
+package summary
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/trailcount/trailcount/counter"
+)
+
+const (
+	// Octave is the number of bins from a duration to its double. The middle of
+	// a bin is then within 0.8 % of all that is in it.
+	Octave = 1 << octaveBits
+	// Bins reach 2^42 µs, which is 50 days. Longer durations are in the last.
+	Bins = Octave * (42 - octaveBits + 1)
+	// MaxThresholds limits those of a writer, and four times as many those of a fleet.
+	MaxThresholds = 16
+
+	octaveBits = 6
+)
+
+// DefaultThresholds is the default of the option thresholds.
+var DefaultThresholds = []time.Duration{100 * time.Millisecond, 300 * time.Millisecond, time.Second}
+
+// CheckThresholds checks the option thresholds, and returns them in order. Nil means the default.
+func CheckThresholds(thresholds []time.Duration) ([]time.Duration, error) {
+	if thresholds == nil {
+		return DefaultThresholds, nil
+	}
+	thresholds = slices.Compact(slices.Sorted(slices.Values(thresholds)))
+	if len(thresholds) > MaxThresholds {
+		return nil, fmt.Errorf("thresholds: %d given, the limit is %d", len(thresholds), MaxThresholds)
+	}
+	for _, t := range thresholds {
+		if t < time.Microsecond || t > 24*time.Hour || t%time.Microsecond != 0 {
+			return nil, fmt.Errorf("thresholds: %v is not a whole number of microseconds between 1us and 24h", t)
+		}
+	}
+	return thresholds, nil
+}
+
+// Within is how many durations were no longer than a threshold.
+type Within struct {
+	Threshold time.Duration
+	N         int64
+}
+
+// Histogram counts durations. The zero value is empty, and has no thresholds. It
+// is not safe for concurrent use.
+type Histogram struct {
+	// Micros and Nanos add up to the total. Nanoseconds alone would overflow in a large fleet's day.
+	Micros, Nanos int64
+	Within        []Within
+
+	low  int // the bin of bins[0]
+	bins []int64
+}
+
+// NewHistogram returns an empty histogram with thresholds.
+func NewHistogram(thresholds []time.Duration) *Histogram {
+	h := &Histogram{Within: make([]Within, len(thresholds))}
+	for i, t := range thresholds {
+		h.Within[i].Threshold = t
+	}
+	return h
+}
+
+// Reserve makes room for every bin, after which Add never allocates.
+func (h *Histogram) Reserve() { h.bins = slices.Grow(h.bins, Bins) }
+
+// Add counts a duration that is not negative.
+func (h *Histogram) Add(d time.Duration) {
+	micros := uint64(d) / 1000
+	h.Micros, h.Nanos = counter.Plus(h.Micros, int64(micros)), h.Nanos+int64(uint64(d)%1000)
+	for i := range h.Within {
+		h.Within[i].N += int64(uint64(d-h.Within[i].Threshold-1) >> 63) // no branch to mispredict
+	}
+	shift := max(bits.Len64(micros)-octaveBits-1, 0)
+	h.AddBin(min(shift*Octave+int(micros>>shift), Bins-1), 1)
+}
+
+// AddBin adds to one of the [Bins].
+func (h *Histogram) AddBin(bin int, n int64) {
+	if uint(bin-h.low) >= uint(len(h.bins)) {
+		h.reach(bin)
+	}
+	h.bins[bin-h.low] = counter.Plus(h.bins[bin-h.low], n)
+}
+
+// reach extends the bins, by whole octaves.
+func (h *Histogram) reach(bin int) {
+	if bin -= bin % Octave; len(h.bins) == 0 {
+		h.low = bin
+	}
+	low, had := min(h.low, bin), len(h.bins)
+	length := max(h.low+had, bin+Octave) - low
+	h.bins = slices.Grow(h.bins, length-had)[:length]
+	copy(h.bins[h.low-low:], h.bins[:had])
+	clear(h.bins[:h.low-low])
+	clear(h.bins[h.low-low+had:])
+	h.low = low
+}
+
+// AddWithin adds to the count of a threshold.
+func (h *Histogram) AddWithin(w Within) {
+	if i := slices.IndexFunc(h.Within, func(o Within) bool { return o.Threshold == w.Threshold }); i >= 0 {
+		h.Within[i].N = counter.Plus(h.Within[i].N, w.N)
+	} else if len(h.Within) < 4*MaxThresholds {
+		h.Within = append(h.Within, w)
+	}
+}
+
+// AddTotal adds to the total.
+func (h *Histogram) AddTotal(micros, nanos int64) {
+	h.Micros, h.Nanos = counter.Plus(h.Micros, micros), counter.Plus(h.Nanos, nanos)
+}
+
+// Reset empties the histogram, and keeps its thresholds.
+func (h *Histogram) Reset() {
+	h.Micros, h.Nanos, h.bins = 0, 0, h.bins[:0]
+	for i := range h.Within {
+		h.Within[i].N = 0
+	}
+}
+
+// Count returns the number of durations.
+func (h *Histogram) Count() (count int64) {
+	for _, n := range h.bins {
+		count = counter.Plus(count, n)
+	}
+	return count
+}
+
+// MeanMillis returns the mean of a histogram that is not empty.
+func (h *Histogram) MeanMillis() float64 {
+	return (float64(h.Micros) + float64(h.Nanos)/1e3) / float64(h.Count()) / 1e3
+}
+
+// PercentileMillis returns the duration at the nearest rank, such as 990 for the
+// 99th percentile, within 1 % or 1 µs.
+func (h *Histogram) PercentileMillis(permille int64) float64 {
+	count := h.Count()
+	rank := count/1000*permille + (count%1000*permille+999)/1000
+	for i, n := range h.bins {
+		if rank -= n; rank <= 0 && n > 0 {
+			shift := max((h.low+i)/Octave-1, 0)
+			return float64(int64(h.low+i-shift*Octave)<<shift+1<<shift/2) / 1e3
+		}
+	}
+	return 0
+}
+
+// AppendTo appends the total, the thresholds with their counts, and for each bin
+// that is not empty its distance from the last, doubled, and odd if a count above
+// 1 follows.
+func (h *Histogram) AppendTo(to []byte) []byte {
+	to = appendNumbers(to, h.Micros, h.Nanos, int64(len(h.Within)))
+	for _, w := range h.Within {
+		to = appendNumbers(to, int64(w.Threshold/time.Microsecond), w.N)
+	}
+	last := -h.low
+	for i, n := range h.bins {
+		switch {
+		case n == 0:
+			continue
+		case n == 1:
+			to = binary.AppendUvarint(to, uint64(i-last)<<1)
+		default:
+			to = binary.AppendUvarint(binary.AppendUvarint(to, uint64(i-last)<<1|1), uint64(n))
+		}
+		last = i
+	}
+	return to
+}
+
+// Merge makes a histogram a [Summary].
+func (h *Histogram) Merge(encoded []byte) { ReadHistogram(encoded, h.AddTotal, h.AddWithin, h.AddBin) }
+
+// ReadHistogram passes on the parts of an encoded histogram.
+func ReadHistogram(encoded []byte, total func(micros, nanos int64), within func(Within), bin func(bin int, n int64)) {
+	r := reader(encoded)
+	total(r.next(), r.next())
+	for left := r.next(); left > 0 && len(r) > 0; left-- {
+		within(Within{time.Duration(min(r.next(), 1<<50)) * time.Microsecond, r.next()})
+	}
+	for at := int64(0); len(r) > 0; {
+		step, n := r.next(), int64(1)
+		if step&1 != 0 {
+			n = r.next()
+		}
+		if at += step >> 1; at >= Bins {
+			return
+		}
+		bin(int(at), n)
+	}
+}

@@ -1,0 +1,68 @@
+package accesslog
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/source/follow"
+)
+
+// notes is what is kept of the logs, beside their pages.
+type notes struct {
+	follow.Saved
+	Periods []run `json:"periods,omitempty"`
+	Lag     int64 `json:"lag,omitempty"`
+	// Misread was set by the first release if the positions are past lines that the format did not fit.
+	Misread bool `json:"misread,omitempty"`
+}
+
+// Recognises says whether another writer's notes have any of our patterns, and
+// whether a file that they have a position in is here.
+func (s *Source) Recognises(text []byte) (patterns, files bool) {
+	var n notes
+	if json.Unmarshal(text, &n) != nil {
+		return false, false
+	}
+	return s.follower.Shares(n.Saved), n.Present()
+}
+
+// Resume goes on from a snapshot and its notes, as the same writer. Without notes
+// it goes on from the logs' ends. A snapshot from memcached has no periods.
+func (s *Source) Resume(snapshot *history.Snapshot, text []byte, hasPeriods bool, now time.Time) {
+	var n notes
+	head, next := &s.history.Head, snapshot.Head.BeatMilli/1000+1
+	if s.history.Resume(snapshot); json.Unmarshal(text, &n) != nil {
+		n, next = notes{Misread: true}, now.Unix()+1
+	}
+	if n.Misread {
+		head.LostBefore = now.Unix()
+	}
+	s.lag, s.lagAt = min(n.Lag, s.grace), now.Unix()
+	s.follower.Resume(n.Saved, false, now)
+	s.Periods.resume(n.Periods, hasPeriods, next)
+}
+
+// ReadBack begins a new writer with the lines from a second on, as far as any
+// window or period needs them. Another writer may have counted some before it.
+func (s *Source) ReadBack(since int64, now time.Time) {
+	head, from := &s.history.Head, s.Oldest(now)
+	head.Began, head.Through = now.Unix(), from-1
+	// A period is begun whole, so that it cannot replace a whole one of an earlier writer's.
+	if s.cfg.Period > 0 {
+		from = window.Floor(from, int64(s.cfg.Period))
+	}
+	if since > from {
+		from, head.Began, head.LostBefore = since, min(since, now.Unix()), since
+	}
+	s.follower.Resume(follow.Saved{Since: since}, true, now)
+	s.Periods.begin(from, since < from)
+}
+
+// SkipToEnds begins a new writer with the lines that are written from now on.
+func (s *Source) SkipToEnds(now time.Time) {
+	s.history.Head.Began, s.history.Head.Through = now.Unix(), now.Unix()
+	s.follower.Resume(follow.Saved{}, false, now)
+	s.Periods.begin(now.Unix()+1, false)
+}
