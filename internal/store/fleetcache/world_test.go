@@ -96,6 +96,7 @@ func (w *world) start(h *host, saved *history.Snapshot) {
 	require.NoError(w.t, err)
 	head.Writer = record.WriterID(w.random.Uint64())
 	head.Counters, head.Windows, head.Rank = []record.Counter{{Name: "bytes"}}, h.windows.Lengths, head.StartedNano+w.random.Int64N(1e6)
+	head.Abilities = []record.Ability{{Topic: record.Topic{}.ByTags(series.Key("").With("code", ""))}}
 	if h.ledger = history.New(head, h.windows, 10); saved != nil {
 		h.ledger.Resume(saved)
 	}
