@@ -9,7 +9,9 @@ import (
 // clock reads times, and remembers the last since most lines repeat it.
 // time.Parse would allocate a zone for each, and needs to be told the layout.
 type clock struct {
-	text   []byte // with the byte that ended it
+	// text is a time of some length, and the byte that ended it.
+	text   prefix
+	length int
 	second int64
 	// civil is the text up to the seconds, which is all that repeats where a
 	// fraction follows. It means utc in UTC, and local in the machine's zone.
@@ -29,8 +31,8 @@ func (c *clock) any(text []byte) (second int64, length int) {
 // text, with any fraction and zone. No zone means the machine's. The length is
 // 0 if there is no date.
 func (c *clock) date(text []byte) (second int64, length int) {
-	if len(c.text) > 0 && bytes.HasPrefix(text, c.text) {
-		return c.second, len(c.text) - 1
+	if c.length > 0 && len(text) > c.length && cap(text) >= prefixBytes && c.text.starts((*[prefixBytes]byte)(text[:prefixBytes])) {
+		return c.second, c.length
 	}
 	if (len(c.civil) == 0 || !bytes.HasPrefix(text, c.civil)) && !c.readCivil(text) {
 		return 0, 0
@@ -41,8 +43,9 @@ func (c *clock) date(text []byte) (second int64, length int) {
 		return max(1, c.local), length
 	}
 	second = max(1, c.utc-offset)
-	if length += n; length < len(text) {
-		c.text, c.second = append(c.text[:0], text[:length+1]...), second
+	if length += n; length < len(text) && length < prefixBytes {
+		c.text.set(text[:length+1])
+		c.length, c.second = length, second
 	}
 	return second, length
 }

@@ -31,7 +31,9 @@ func newCombined(need *Need) *combined {
 			`$upstream_addr $upstream_response_length $upstream_response_time $upstream_status $req_id`, &fields),
 		nginx.builtIn(start+` "$http_x_forwarded_for"`, &fields),
 	}}
-	f.layouts[0].required = f.layouts[0].places["$request_time"].step + 1
+	ingress := f.layouts[0]
+	ingress.required = ingress.places["$proxy_upstream_name"].step
+	ingress.wanted = max(ingress.wanted, ingress.required)
 	return f
 }
 

@@ -87,10 +87,31 @@ func (d *dialect) compile(format string, need *Need) (*template, error) {
 			t.bindings = append(t.bindings, binding{first: p.step, last: p.step, field: i, frontend: d == haproxy && name == "%ft"})
 		}
 	}
+	t.wanted = max(t.wanted, t.required)
 	for _, b := range t.bindings {
 		t.wanted = max(t.wanted, b.last+1)
 	}
+	t.markStretch()
 	return t, nil
+}
+
+// markStretch finds the steps before the time that can be passed over with it.
+func (t *template) markStretch() {
+	at := slices.IndexFunc(t.steps, func(s step) bool { return s.kind == timeStep })
+	// Another literal could be the start of a zone or a fraction, and so a longer time.
+	if at < 0 || t.steps[at].first != ']' && t.steps[at].first != '"' {
+		return
+	}
+	from := at + 1
+	for i := at; i > 0 && (i == at || t.steps[i].plain); i-- {
+		if slices.ContainsFunc(t.bindings, func(b binding) bool { return b.first <= i && i <= b.last }) {
+			break
+		}
+		from = i
+	}
+	if from < at {
+		t.steps[from].toTime, t.steps[at].stretchFrom = at, from
+	}
 }
 
 // choose returns the index of the token to read for each role, or 0.
@@ -141,9 +162,11 @@ func (t *template) bind(r role, m meaning, p place, need *Need) {
 	switch {
 	case r == durationRole && t.dialect == alb:
 		b.last += 2 // the times of the request, the target and the response
-	case r == durationRole && p.step >= t.required && !p.before:
+	case r == durationRole && p.step >= t.required && !p.before && need.Duration:
 		// Its shape helps to find it, where that can reject no line.
-		s.kind, s.endsLine = durationStep, s.last && len(s.literal) == 0 && p.step > 0 && t.steps[p.step-1].spaced
+		s.kind, s.unit, s.endsLine = durationStep, m.unit, s.last && len(s.literal) == 0 && t.steps[p.step-1].spaced
+		t.wanted = p.step + 1
+		return
 	case r == clientRole && t.dialect == alb:
 		b.port = true
 	case (r == clientRole || r == hostRole) && string(s.literal) == ":" && !s.last && t.steps[p.step+1].port:

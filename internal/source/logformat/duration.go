@@ -18,6 +18,12 @@ var units = map[string]time.Duration{
 // "2.5e-05" or HAProxy's "+20". It is -1 for "-", for a negative number and for
 // an absurd one. The length is 0 if there is no number.
 func duration(text []byte, unit time.Duration) (nanos int64, length int) {
+	// Most are like nginx's 0.123.
+	if len(text) >= 5 && text[1] == '.' && unit >= time.Microsecond && (len(text) == 5 || text[5] < '0') {
+		if a, b, c, d := text[0]-'0', text[2]-'0', text[3]-'0', text[4]-'0'; max(a, b, c, d) <= 9 {
+			return (int64(a)*1000 + int64(b)*100 + int64(c)*10 + int64(d)) * int64(unit/1000), 5
+		}
+	}
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		length = 1
 	}

@@ -343,7 +343,7 @@ func compareParsers(t *testing.T, least, most *Parser, text string) {
 	for line := range strings.SplitSeq(text, "\n") {
 		LooksLikeRequest([]byte(line))
 		var a, b Entry
-		err := least.Parse([]byte(line), &a)
+		err := least.Parse([]byte(line + text)[:len(line)], &a) // what follows in the buffer must not matter
 		require.Equal(t, err, most.Parse([]byte(line), &b))
 		if err != nil {
 			continue

@@ -42,6 +42,9 @@ var servers = []struct {
 	{"response_flags response_code upstream_cluster", time.Millisecond}, // Envoy
 }
 
+// byServer stands for the unit of that field.
+const byServer = -1
+
 var roleNames = map[string]role{
 	"time": timeRole, "size": sizeRole, "status": statusRole, "duration": durationRole, "vhost": hostRole,
 	"method": methodRole, "path": pathRole, "client": clientRole, "agent": agentRole, "referer": refererRole,
@@ -96,39 +99,41 @@ func (f *jsonFormat) index(names [roles]string) {
 			continue
 		}
 		for i, name := range strings.Fields(list) {
-			u := use{slot: r, rank: 100 - i}
+			u := use{slot: int16(r), rank: int16(100 - i)}
 			if role(r) == durationRole {
 				name, u.unit = durationName(name)
-				u.servers = strings.EqualFold(name, "duration")
 			}
 			f.root.add(name, u)
 		}
 	}
-	for i, name := range []string{"msg", "message", "level", "severity"} {
-		f.root.add(name, use{slot: messageSlot, rank: 100 - i})
+	for _, name := range []string{"msg", "message", "level", "severity"} {
+		f.root.add(name, use{slot: int16(messageSlot), rank: 1})
 	}
-	f.root.add("logger", use{slot: loggerSlot, rank: 1})
+	f.root.add("logger", use{slot: int16(loggerSlot), rank: 1})
 	for i, server := range servers {
 		for name := range strings.FieldsSeq(server.names) {
-			f.root.add(name, use{slot: serverSlot, rank: 100 - i, unit: server.unit})
+			f.root.add(name, use{slot: int16(serverSlot), rank: int16(100 - i), unit: int32(server.unit)})
 		}
 	}
 	for i, name := range f.need.Fields {
-		f.root.add(name, use{slot: fieldSlots + i, rank: 1})
+		f.root.add(name, use{slot: int16(fieldSlots + i), rank: 1})
 	}
 }
 
 // durationName takes the unit from "took:ms", from "took_ms" or from the usual names. It is 0 if there is none.
-func durationName(word string) (name string, unit time.Duration) {
+func durationName(word string) (name string, nanos int32) {
 	name, given, _ := strings.Cut(word, ":")
 	if given == "" {
 		_, usual, _ := strings.Cut(" "+usualNames[durationRole], " "+name+":")
 		given = cmp.Or(string(firstWord([]byte(usual))), name[strings.LastIndexByte(name, '_')+1:])
 	}
-	if unit = units[given]; unit > time.Second {
-		unit = 0
+	if unit := units[given]; unit > 0 && unit <= time.Second {
+		return name, int32(unit)
 	}
-	return name, unit
+	if strings.EqualFold(name, "duration") {
+		return name, byServer
+	}
+	return name, 0
 }
 
 func (*jsonFormat) has(field string) bool { return isPlainName(field) }
@@ -183,7 +188,7 @@ func (f *jsonFormat) checkRequest(o *object, line []byte, hasStatus bool) error 
 		return errNoSizeName
 	case request:
 		return nil
-	case o.values[messageSlot].use != nil && !hasClues(line):
+	case o.values[messageSlot].rank != 0 && !hasClues(line):
 		return ErrNoRequest
 	}
 	return errNoNames
@@ -194,7 +199,7 @@ func (f *jsonFormat) readDuration(o *object, line []byte, e *Entry) {
 		e.Untimed = !f.named[durationRole]
 		return
 	}
-	text, unit := o.text(line, int(durationRole)), o.values[durationRole].use.unit
+	text, unit := o.text(line, int(durationRole)), time.Duration(o.values[durationRole].unit)
 	if len(text) == 0 || !isDigit(text[0]) { // "-", -1 or null
 		return
 	}
@@ -202,8 +207,8 @@ func (f *jsonFormat) readDuration(o *object, line []byte, e *Entry) {
 		e.Nanos, _ = withUnit(text)
 		return
 	}
-	if server := o.values[serverSlot].use; unit == 0 && server != nil && o.values[durationRole].use.servers {
-		unit = server.unit
+	if unit == byServer {
+		unit = time.Duration(o.values[serverSlot].unit)
 	}
 	if f.named[durationRole] {
 		unit = cmp.Or(unit, time.Second)
@@ -217,7 +222,7 @@ func (f *jsonFormat) readDuration(o *object, line []byte, e *Entry) {
 
 func (f *jsonFormat) readText(p *Parser, line []byte, e *Entry) {
 	text := func(slot int, needed bool) []byte {
-		if !needed || p.object.values[slot].use == nil {
+		if !needed || p.object.values[slot].rank == 0 {
 			return nil
 		}
 		v := &p.object.values[slot]

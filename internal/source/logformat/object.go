@@ -3,11 +3,10 @@ package logformat
 import (
 	"bytes"
 	"strings"
-	"time"
 )
 
-// A parser remembers so many keys of a line, if they are no longer than this.
-const maxKeys, maxKeyBytes = 128, 64
+// maxKeys is how many keys of a line a parser remembers.
+const maxKeys = 128
 
 // field is a name that is looked for, in an object that holds others.
 type field struct {
@@ -19,10 +18,9 @@ type field struct {
 
 // use says that a field's value goes into a slot, unless one of a higher rank has.
 type use struct {
-	slot, rank int
-	unit       time.Duration
-	// servers marks the duration whose unit depends on the server.
-	servers bool
+	slot, rank int16
+	// unit is a duration's, in nanoseconds. It is 0 if it is not known, or else byServer.
+	unit int32
 }
 
 func (f *field) add(path string, u use) {
@@ -63,34 +61,34 @@ type object struct {
 	values []value
 	// keys are those of the last line. The next mostly has the same, and
 	// comparing is faster than scanning and looking up.
-	keys []key
-	next int
+	keys *[maxKeys]key
+	next uint
 }
 
+// value is a span of the line, unless its rank is 0.
 type value struct {
-	span
-	use *use
+	start, end int32
+	use
 }
 
 // key is the text from the end of one value to the start of the next, and what it names.
 type key struct {
-	text          []byte
+	prefix
+	length        int
 	parent, field *field
 }
 
-func (o *object) has(r role) bool { return o.values[r].use != nil }
+func (o *object) has(r role) bool { return o.values[r].rank != 0 }
 
 func (o *object) text(line []byte, slot int) []byte {
-	if v := &o.values[slot]; v.use != nil {
-		return line[v.start:v.end]
-	}
-	return nil
+	v := &o.values[slot]
+	return line[v.start:v.end]
 }
 
 // scan reports whether the line has a whole object.
 func (o *object) scan(line []byte, root *field, slots int) bool {
 	if o.values == nil {
-		o.values, o.keys = make([]value, slots), make([]key, maxKeys)
+		o.values, o.keys = make([]value, slots), new([maxKeys]key)
 	}
 	clear(o.values)
 	o.next = 0
@@ -100,11 +98,14 @@ func (o *object) scan(line []byte, root *field, slots int) bool {
 // walk notes the wanted values of the object at i. It returns the index after
 // the object, or -1.
 func (o *object) walk(line []byte, i int, parent *field) int {
-	for i++; ; {
+	for i++; i < len(line); {
+		if line[i] == '}' {
+			return i + 1
+		}
 		k := &o.keys[o.next%maxKeys]
 		f := k.field
-		if end := i + len(k.text); k.parent == parent && end < len(line) && string(line[i:end]) == string(k.text) && !isSeparator(line[end]) {
-			i = end
+		if k.parent == parent && i+k.length < len(line) && i+prefixBytes <= cap(line) && k.starts((*[prefixBytes]byte)(line[i:i+prefixBytes])) && !isSeparator(line[i+k.length]) {
+			i += k.length
 		} else {
 			start := i
 			if i = skipSeparators(line, i); i < len(line) && line[i] == '}' {
@@ -113,8 +114,9 @@ func (o *object) walk(line []byte, i int, parent *field) int {
 			if f, i = readKey(line, i, parent); i < 0 {
 				return -1
 			}
-			if i-start <= maxKeyBytes {
-				k.text, k.parent, k.field = append(k.text[:0], line[start:i]...), parent, f
+			if i-start <= prefixBytes && start+prefixBytes <= cap(line) {
+				k.set(line[start:i])
+				k.length, k.parent, k.field = i-start, parent, f
 			}
 		}
 		o.next++
@@ -122,7 +124,10 @@ func (o *object) walk(line []byte, i int, parent *field) int {
 		var text span
 		switch first := line[i]; {
 		case first == '"':
-			text.start, i = i+1, stringEnd(line, i)
+			text.start = i + 1
+			if i += 2 + bytes.IndexByte(line[i+1:], '"'); i == text.start || line[i-2] == '\\' {
+				i = stringEnd(line, text.start-1)
+			}
 			text.end = i - 1
 		case first == '{' && f != nil:
 			i, f = o.walk(line, i, f), nil
@@ -139,9 +144,12 @@ func (o *object) walk(line []byte, i int, parent *field) int {
 			return -1
 		}
 		if f != nil {
-			o.note(f, text, 0)
+			for _, u := range f.uses {
+				o.note(u, text)
+			}
 		}
 	}
+	return -1
 }
 
 // readKey returns the field that the key at i names, if any, and the index of its value or -1.
@@ -159,12 +167,9 @@ func readKey(line []byte, i int, parent *field) (*field, int) {
 	return nil, -1
 }
 
-func (o *object) note(f *field, text span, firstSlot int) {
-	for i := range f.uses {
-		u := &f.uses[i]
-		if v := &o.values[u.slot]; u.slot >= firstSlot && (v.use == nil || u.rank > v.use.rank) {
-			v.span, v.use = text, u
-		}
+func (o *object) note(u use, text span) {
+	if v := &o.values[u.slot]; u.rank > v.rank {
+		*v = value{int32(text.start), int32(text.end), u}
 	}
 }
 
@@ -173,7 +178,11 @@ func (o *object) note(f *field, text span, firstSlot int) {
 func (o *object) noteFirst(line []byte, i int, f *field) {
 	if i = skipSeparators(line, i+1); i < len(line) && line[i] == '"' {
 		if end := stringEnd(line, i); end > 0 {
-			o.note(f, span{i + 1, end - 1}, int(clientRole))
+			for _, u := range f.uses {
+				if u.slot >= int16(clientRole) {
+					o.note(u, span{i + 1, end - 1})
+				}
+			}
 		}
 	}
 }

@@ -37,6 +37,7 @@ type Parser struct {
 	columns   columns
 	object    object
 	spans     []span
+	stretch   stretch
 	decoded   []byte
 }
 

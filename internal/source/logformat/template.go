@@ -46,7 +46,13 @@ type step struct {
 	literal []byte
 	// start has the first eight bytes of the literal, and mask those of them that it has.
 	start, mask uint64
+	first       byte
 	kind        stepKind
+	// plain says that start and mask are enough to end text, and afterDash also a lone "-".
+	plain, afterDash bool
+	unit             time.Duration
+	// The first step of a stretch has the index of its time, and the time has that of the first.
+	toTime, stretchFrom int
 	// list is set on variables that hold a value for each upstream or proxy.
 	list bool
 	// signed allows the size "+512" and the status "-1".
@@ -67,6 +73,23 @@ type binding struct {
 	request, glued, port, frontend bool
 }
 
+// attempt is a way of matching a line.
+type attempt uint8
+
+const (
+	firstTry   attempt = iota
+	toProtocol         // likewise, an unquoted request goes as far as its protocol
+	anywhere           // it need not
+)
+
+// stretch is the text of some unneeded steps and the time after them, such as
+// `- [10/Mar/2025:12:00:00 +0000] "`, which the next line mostly repeats.
+type stretch struct {
+	from   *step
+	text   []byte
+	second int64
+}
+
 // span is where a step's value is in a line.
 type span struct{ start, end int }
 
@@ -74,14 +97,18 @@ func (s *step) finish(last bool) {
 	var start, mask [8]byte
 	copy(mask[:], bytes.Repeat([]byte{0xff}, copy(start[:], s.literal)))
 	s.start, s.mask, s.last = binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(mask[:]), last
+	s.first, s.plain = start[0], s.kind == textStep && !s.list && len(s.literal) > 0 && len(s.literal) <= 8
+	s.afterDash = s.plain && s.first != '-'
 }
 
 // literalAt reports whether text starts with the literal.
 func (s *step) literalAt(text []byte) bool {
-	if len(text) >= 8 && len(s.literal) <= 8 {
-		return binary.LittleEndian.Uint64(text)&s.mask == s.start
-	}
-	return bytes.HasPrefix(text, s.literal)
+	return len(s.literal) <= 8 && s.shortLiteralAt(text) || bytes.HasPrefix(text, s.literal)
+}
+
+// shortLiteralAt compares as a [prefix] does, and so says no at the end of a buffer.
+func (s *step) shortLiteralAt(text []byte) bool {
+	return len(text) >= len(s.literal) && cap(text) >= 8 && binary.LittleEndian.Uint64(text[:8])&s.mask == s.start
 }
 
 func (t *template) read(p *Parser, line []byte, e *Entry) error {
@@ -91,19 +118,15 @@ func (t *template) read(p *Parser, line []byte, e *Entry) error {
 	if len(p.spans) < len(t.steps) {
 		p.spans = make([]span, len(t.steps))
 	}
-	matched, at := t.match(p, line, e, 0, t.required, len(t.lead), maxRetries, true)
-	if matched < t.required && t.unquotedRequest { // a malformed request has no protocol
-		matched, at = t.match(p, line, e, 0, t.required, len(t.lead), maxRetries, false)
-	}
-	if matched < t.required {
-		return errTemplate
-	}
-	e.Sizeless, e.Untimed = !t.found[sizeRole], !t.found[durationRole]
-	if t.wanted > matched && at >= 0 {
-		if matched, _ = t.match(p, line, e, t.required, t.wanted, at, maxRetries, true); matched < t.wanted {
-			matched = t.matchShort(p, line, e, at)
+	// Nearly every line matches with each text as short as it can be.
+	matched, _ := p.advance(t.steps[:t.wanted], line, e, 0, len(t.lead), firstTry)
+	if matched < t.wanted {
+		p.stretch.from = nil
+		if matched = t.search(p, line, e); matched < t.required {
+			return errTemplate
 		}
 	}
+	e.Sizeless, e.Untimed = !t.found[sizeRole], !t.found[durationRole]
 	for i := range t.bindings {
 		if b := &t.bindings[i]; b.last < matched {
 			t.fill(p, b, line[p.spans[b.first].start:p.spans[b.last].end], e)
@@ -112,79 +135,116 @@ func (t *template) read(p *Parser, line []byte, e *Entry) error {
 	return nil
 }
 
-// match takes the steps from first up to stop, beginning at an index of the line.
-// When one fails, the text before it is tried with a later end. It returns the
-// step that failed, or stop, and the index at which that begins, or -1.
-func (t *template) match(p *Parser, line []byte, e *Entry, first, stop, at, retries int, toProtocol bool) (reached, next int) {
-	steps := t.steps[:stop]
+// search returns the number of steps that match with some other split of the line.
+func (t *template) search(p *Parser, line []byte, e *Entry) (matched int) {
+	matched, at := p.backtrack(t.steps[:t.required], line, e, 0, len(t.lead), toProtocol)
+	if matched < t.required && t.unquotedRequest { // a malformed request has no protocol
+		matched, at = p.backtrack(t.steps[:t.required], line, e, 0, len(t.lead), anywhere)
+	}
+	if e.Nanos = -1; matched < t.required || at < 0 {
+		return matched
+	}
+	if matched, _ = p.backtrack(t.steps[:t.wanted], line, e, t.required, at, toProtocol); matched == t.wanted {
+		return matched
+	}
+	e.Nanos = -1
+	return t.matchShort(p, line, e, at)
+}
+
+// backtrack is like advance, but when a step fails, it tries the text before it with a later end.
+func (p *Parser) backtrack(steps []step, line []byte, e *Entry, first, at int, how attempt) (reached, next int) {
+	reached, next = p.advance(steps, line, e, first, at, how)
+	for i, retries := reached, maxRetries; reached < len(steps) && retries > 0; {
+		if i--; i < first {
+			break
+		}
+		if s := &steps[i]; s.kind <= requestStep && len(s.literal) > 0 {
+			retries--
+			if end := s.find(line, p.spans[i].end+1); end >= 0 {
+				p.spans[i].end = end
+				reached, next = p.advance(steps, line, e, i+1, end+len(s.literal), how)
+				i = reached
+			}
+		}
+	}
+	return reached, next
+}
+
+// advance takes the steps from i on, beginning at an index of the line. It returns
+// the step that failed, or else their number, and the index at which that begins, or -1.
+func (p *Parser) advance(steps []step, line []byte, e *Entry, i, at int, how attempt) (reached, next int) {
 	spans := p.spans[:len(steps)]
-	for i, from := first, at; i < len(steps); {
-		s := &steps[i]
-		end, n := -1, 0
+	for ; uint(i) < uint(len(steps)); i++ {
+		s, rest := &steps[i], line[at:]
+		if m := &p.stretch; m.from == s && bytes.HasPrefix(rest, m.text) {
+			i, at, e.Second = s.toTime, at+len(m.text), m.second
+			continue
+		}
+		n := 0
 		switch s.kind {
-		case requestStep:
-			if toProtocol && from == at {
-				from += protocolEnd(line[from:])
+		case textStep, requestStep:
+			if len(rest) > 0 && rest[0] == '-' && s.afterDash && s.shortLiteralAt(rest[1:]) {
+				n = 1
+			} else if n = bytes.IndexByte(rest, s.first); !s.plain || n <= 0 || !s.shortLiteralAt(rest[n:]) || rest[n-1] == '\\' {
+				from := at
+				if s.kind == requestStep && how != anywhere {
+					from += protocolEnd(rest)
+				}
+				if n = s.find(line, from) - at; n < 0 {
+					return i, at
+				}
 			}
-			fallthrough
-		case textStep:
-			if end = s.find(line, from); end >= 0 {
-				spans[i] = span{at, end}
-				at = end + len(s.literal)
-				i, from = i+1, at
-				continue
-			}
+			spans[i] = span{at, at + n}
+			at += n + len(s.literal)
+			continue
 		case wordStep:
-			end = at + indexEither(line[at:], s.literal[0], ' ')
+			n = indexEither(rest, s.first, ' ')
 		case capturesStep:
-			end = at + capturesEnd(line[at:])
+			n = capturesEnd(rest)
 		case durationStep:
-			if _, n = duration(line[at:], 1); s.endsLine && at+n < len(line) {
+			if e.Nanos, n = duration(rest, s.unit); s.endsLine && n < len(rest) {
 				n = 0
 			}
 		case timeStep:
-			e.Second, n = p.clock.any(line[at:])
+			e.Second, n = p.clock.any(rest)
 		case sizeStep:
-			if e.Size, n = number(line[at:]); n == 0 && s.signed {
-				e.Size, n = afterPlus(line[at:])
+			if e.Size, n = number(rest); n == 0 && s.signed {
+				e.Size, n = afterPlus(rest)
 			}
 		case statusStep:
-			if e.Status, n = status(line[at:]); n == 1 && s.signed && bytes.HasPrefix(line[at:], []byte("-1")) {
+			if e.Status, n = status(rest); n == 1 && s.signed && bytes.HasPrefix(rest, []byte("-1")) {
 				n = 2
 			}
 		}
-		if n > 0 {
-			end = at + n
+		if n == 0 && s.kind >= durationStep {
+			return i, at
 		}
-		if end >= 0 {
-			spans[i] = span{at, end}
-			rest := line[end:]
-			if s.literalAt(rest) && (!s.last || len(s.literal) > 0) {
-				at = end + len(s.literal)
-				i, from = i+1, at
-				continue
-			}
+		spans[i] = span{at, at + n}
+		if rest = rest[n:]; len(s.literal) == 0 && s.last || !s.literalAt(rest) {
 			// The rest is not ours to check, but the value must not go on.
-			if i == stop-1 && (len(rest) == 0 || len(s.literal) == 0 && rest[0] <= ' ' || len(s.literal) > 0 && rest[0] == s.literal[0]) {
-				return stop, -1
+			if i == len(steps)-1 && (len(rest) == 0 || len(s.literal) == 0 && rest[0] <= ' ' || len(s.literal) > 0 && rest[0] == s.first) {
+				return len(steps), -1
 			}
+			return i, at
 		}
-		failed := i
-		for i--; i >= first && steps[i].kind > requestStep; {
-			i--
+		if at += n + len(s.literal); s.stretchFrom > 0 && how == firstTry {
+			m := &p.stretch
+			m.from, m.text, m.second = &steps[s.stretchFrom], append(m.text[:0], line[spans[s.stretchFrom].start:at]...), e.Second
 		}
-		if retries--; i < first || retries < 0 {
-			return failed, at
-		}
-		at, from = spans[i].start, spans[i].end+1
 	}
-	return stop, at
+	return len(steps), at
 }
 
 // matchShort takes what there is of the optional steps, in a line that ends early.
 func (t *template) matchShort(p *Parser, line []byte, e *Entry, at int) (matched int) {
-	matched, at = t.match(p, line, e, t.required, t.wanted, at, 0, false)
-	if matched == t.wanted || t.steps[matched].kind > requestStep {
+	matched, at = p.advance(t.steps[:t.wanted], line, e, t.required, at, anywhere)
+	if matched == t.wanted {
+		return matched
+	}
+	if kind := t.steps[matched].kind; kind > requestStep {
+		if kind == durationStep {
+			e.Nanos = -1
+		}
 		return matched
 	}
 	p.spans[matched] = span{at, len(line)}

@@ -3,7 +3,6 @@ package logformat
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -12,15 +11,17 @@ import (
 // number reads the digits, or the "-" for none, that text starts with. It
 // returns their length, which is 0 if there are none or too many.
 func number(text []byte) (value int64, length int) {
-	if len(text) > 0 && text[0] == '-' {
+	for _, b := range text {
+		if b -= '0'; b > 9 {
+			break
+		}
+		value, length = value*10+int64(b), length+1
+	}
+	if length == 0 && len(text) > 0 && text[0] == '-' {
 		return 0, 1
 	}
-	for ; length < len(text) && isDigit(text[length]); length++ {
-		digit := int64(text[length] - '0')
-		if length >= 18 && value > (math.MaxInt64-digit)/10 {
-			return 0, 0
-		}
-		value = value*10 + digit
+	if length > 19 || value < 0 { // nineteen digits wrap around at most once
+		return 0, 0
 	}
 	return value, length
 }
@@ -79,6 +80,10 @@ func indexEither(text []byte, a, b byte) (i int) {
 			return i + bits.TrailingZeros64(m)/8
 		}
 	}
+	if i > 0 { // the last eight, some of them again
+		eight := binary.LittleEndian.Uint64(text[len(text)-8:])
+		return len(text) - 8 + bits.TrailingZeros64(marks(eight, a)|marks(eight, b))/8
+	}
 	for i < len(text) && text[i] != a && text[i] != b {
 		i++
 	}
@@ -98,11 +103,12 @@ func afterWord(text []byte) []byte { return text[min(len(firstWord(text))+1, len
 
 // requestTarget returns the middle of "GET /a?b HTTP/1.1", which may have spaces.
 func requestTarget(request []byte) []byte {
-	target := afterWord(request)
-	for _, length := range [...]int{len(" HTTP/1.1"), len(" HTTP/2")} {
-		if i := len(target) - length; i >= 0 && string(target[i:i+6]) == " HTTP/" {
-			return target[:i]
-		}
+	target := request[min(indexEither(request, ' ', ' ')+1, len(request)):]
+	if i := len(target) - len(" HTTP/1.1"); i >= 0 && string(target[i:i+6]) == " HTTP/" {
+		return target[:i]
+	}
+	if i := len(target) - len(" HTTP/2"); i >= 0 && string(target[i:i+6]) == " HTTP/" {
+		return target[:i]
 	}
 	return target
 }
@@ -129,8 +135,16 @@ func pathOf(target []byte) []byte {
 	return path
 }
 
+// isDotted reports whether eight bytes all lie between "." and "9", as in an IPv4 address.
+func isDotted(eight uint64) bool {
+	return ((eight-everyByte*'.')|(everyByte*'9'-eight))&(everyByte<<7) == 0
+}
+
 // clientOf returns the first address of a list, without its port or brackets.
 func clientOf(text []byte) []byte {
+	if n := len(text); n >= 8 && n <= 16 && isDotted(binary.LittleEndian.Uint64(text)) && isDotted(binary.LittleEndian.Uint64(text[n-8:])) {
+		return text
+	}
 	if len(text) > 0 && text[0] == '"' {
 		text = bytes.Trim(text, `"`)
 	}
@@ -197,4 +211,23 @@ func hexEscape(text []byte, letter byte, digits int) (r rune) {
 		}
 	}
 	return r
+}
+
+const prefixBytes = 32
+
+// prefix is some text that is compared with no call or loop. That loads 32 bytes,
+// which may reach past a line into its buffer, and masks those that do not matter.
+type prefix struct{ words, masks [prefixBytes / 8]uint64 }
+
+func (p *prefix) set(text []byte) {
+	*p = prefix{}
+	for i, b := range text {
+		p.words[i/8] |= uint64(b) << (i % 8 * 8)
+		p.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+}
+
+func (p *prefix) starts(text *[prefixBytes]byte) bool {
+	return binary.LittleEndian.Uint64(text[:])&p.masks[0] == p.words[0] && binary.LittleEndian.Uint64(text[8:])&p.masks[1] == p.words[1] &&
+		binary.LittleEndian.Uint64(text[16:])&p.masks[2] == p.words[2] && binary.LittleEndian.Uint64(text[24:])&p.masks[3] == p.words[3]
 }
