@@ -45,6 +45,7 @@ var good = []struct{ what, format, line, want string }{
 
 	{"nginx JSON", "json", `{"time": "2025-03-10T12:00:00+00:00", "agent":"a \x22b\" }", "status": "200", "body_bytes_sent": "7", "bytes_sent": "820", "request": "GET / HTTP/1.1"}`, "200 820  GET"},
 	{"Caddy", "JSON", `{"ts":1741608000.25,"request":{"method":"GET","host":"a:1","headers":{"Size":["}"],"size":9}},"size":3,"status":0,"resp_headers":{"status":[500]}}`, "0 3 a:1 GET"},
+	{"a fault in an inner object", "json", `{"ts":1741608000,"request":{"method":"GET","uri":"/a"b""},"size":3,"status":200}`, "200 3  GET"},
 	{"older Caddy", "json", `{"ts":1.7416080002e+09,"size":3,"status":200}`, "200 3  "},
 	{"Traefik", "json", `{"DownstreamContentSize":19,"DownstreamStatus":404,"OriginContentSize":5,"RequestHost":"a","RequestMethod":"GET","time":"2025-03-10T12:00:00Z"}`, "404 19 a GET"},
 	{"Envoy", "json", `{"start_time":"2025-03-10T12:00:00.123Z","response_code":503,"bytes_received":4,"bytes_sent":91,"authority":"a","method":null}`, "503 91 a "},

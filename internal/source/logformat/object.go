@@ -130,7 +130,12 @@ func (o *object) walk(line []byte, i int, parent *field) int {
 			}
 			text.end = i - 1
 		case first == '{' && f != nil:
-			i, f = o.walk(line, i, f), nil
+			// A fault inside must not matter more than where the object is passed over.
+			if end := o.walk(line, i, f); end > 0 {
+				i, f = end, nil
+			} else {
+				i, f = nestEnd(line, i), nil
+			}
 		case first == '[' && f != nil:
 			o.noteFirst(line, i, f)
 			fallthrough

@@ -1,0 +1,125 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/trailcount/trailcount/internal/source/logformat"
+	"github.com/trailcount/trailcount/internal/testbed"
+)
+
+const slowReply = 150 * time.Millisecond
+
+// visit is a request as its client saw it.
+type visit struct {
+	status     int
+	wire, body int64
+}
+
+func visitOnce(t *testing.T, addr, target string) visit {
+	conn, err := net.Dial("tcp", addr)
+	require.NoError(t, err)
+	defer conn.Close() //nolint:errcheck // all has been read
+	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: shop.example\r\nUser-Agent: a \"b\" 500 9 {c}\r\nConnection: close\r\n\r\n", target)
+	wire, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	response, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(wire)), nil)
+	require.NoError(t, err)
+	defer response.Body.Close() //nolint:errcheck // it is in memory
+	body, err := io.Copy(io.Discard, response.Body)
+	require.NoError(t, err)
+	return visit{response.StatusCode, int64(len(wire)), body}
+}
+
+func TestRealServersNeedOnlyAPath(t *testing.T) {
+	t.Parallel()
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/slow":
+			time.Sleep(slowReply)
+		case "/gone":
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, r.URL)
+	}))
+	t.Cleanup(app.Close)
+	const (
+		raw    = "log stdout format raw local0\n"
+		pasted = `log-format "%{+Q}o %{-Q}ci:%cp [%trg] %HM %HU %ST %b %s %hr %B %Ta"`
+	)
+	for _, c := range []struct{ what, logging, format, name, field, value string }{
+		{"HAProxy", raw + "option httplog", "", "haproxy", "frontend", "www"},
+		{"HAProxy with a syslog header", "log stdout local0\noption httplog\ncapture request header User-Agent len 60", "", "haproxy", "frontend", "www"},
+		{"HAProxy with RFC 5424", "log stdout format rfc5424 local0\noption httplog", "", "haproxy", "frontend", "www"},
+		{"HAProxy with an ISO time", "log stdout format iso local0\noption httpslog", "", "haproxy", "frontend", "www"},
+		{"HAProxy in the common format", raw + "option httplog clf", "", "combined", "$remote_addr", "127.0.0.1"},
+		{"HAProxy, pasted", "log stdout local0\ncapture request header User-Agent len 60\n" + pasted, pasted, "HAProxy log-format", "%HM", "GET"},
+		{"Caddy", "", "", "json", "request.headers.User-Agent", `a "b" 500 9 {c}`},
+	} {
+		t.Run(c.what, func(t *testing.T) {
+			t.Parallel()
+			began := time.Now()
+			var proxy *testbed.Proxy
+			if backend := app.Listener.Addr().String(); c.what == "Caddy" {
+				proxy = testbed.NewCaddy(t, backend)
+			} else {
+				proxy = testbed.NewHAProxy(t, backend, c.logging)
+			}
+			visits, total, failed := map[string]visit{}, int64(0), int64(0)
+			for _, target := range []string{"/", "/users/7?tab=2", "/slow", "/gone", "/dead"} {
+				v := visitOnce(t, proxy.Addr, target)
+				if c.what == "Caddy" { // which logs the body's size
+					v.wire = v.body
+				}
+				path, _, _ := strings.Cut(target, "?")
+				visits[path], total, failed = v, total+v.wire, failed+int64(v.status/500)
+			}
+			testbed.Eventually(t, func() error {
+				n := readVisits(t, proxy.Logged(t), c.format, c.field, func(p *logformat.Parser, e *logformat.Entry) {
+					v := visits[string(e.Path)]
+					require.Equal(t, []int64{int64(v.status), v.wire}, []int64{int64(e.Status), e.Size}, "%s", e.Path)
+					require.Equal(t, []string{c.name, "GET", "127.0.0.1", c.value}, []string{p.Name(), string(e.Method), string(e.Client), string(e.Fields[0])})
+					require.WithinRange(t, time.Unix(e.Second, 0), began.Add(-2*time.Second), time.Now())
+					least := time.Duration(0)
+					if string(e.Path) == "/slow" {
+						least = slowReply - 5*time.Millisecond
+					}
+					require.True(t, least <= time.Duration(e.Nanos) && time.Duration(e.Nanos) <= time.Since(began), "%s took %d ns", e.Path, e.Nanos)
+				})
+				return expect(n == len(visits), "%d requests are logged", n)
+			})
+
+			got := run(t, "", "replay", "--windows", "1h", "--log-format", c.format, proxy.LogFile)
+			require.Contains(t, got.stderr, fmt.Sprintf("%d requests and %d bytes", len(visits), total))
+			require.NotRegexp(t, `[1-9]\d* lines? rejected`, got.stderr)
+			points := testbed.ParsePoints(t, got.stdout).Where("trailcount", "counter=requests")
+			require.Equal(t, failed, points[len(points)-1].Int("sum_5xx"))
+		})
+	}
+}
+
+// readVisits requires that each whole line is a request or is skipped, and returns the number of requests.
+func readVisits(t *testing.T, log []byte, spec, field string, look func(*logformat.Parser, *logformat.Entry)) (n int) {
+	format, err := logformat.New(spec, logformat.Need{Method: true, Path: true, Client: true, Duration: true, Fields: []string{field}})
+	require.NoError(t, err)
+	parser, entry := format.NewParser(), new(logformat.Entry)
+	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
+		if err := parser.Parse(line, entry); !errors.Is(err, logformat.ErrNoRequest) {
+			require.NoError(t, err, "%s", line)
+			look(parser, entry)
+			n++
+		}
+	}
+	return n
+}
