@@ -251,7 +251,7 @@ func TestServersOwnLinesAreSkipped(t *testing.T) {
 func TestLooksLikeRequest(t *testing.T) {
 	for want, lines := range map[bool][]string{
 		true: {
-			plain, jsonLine, haproxyLine, envoyLine, albLine, npmLine, iisLine, caddyLine, plain[:strings.Index(plain, " HTTP")],
+			plain, jsonLine, haproxyLine, envoyLine, albLine, npmLine, iisLine, caddyLine, strings.TrimSuffix(plain, ` HTTP/1.1" 200 512`),
 			`1741608000.123 200 512 shop`, `192.0.2.1 ` + stamp + ` 200 512`, "method:GET\turi:/a\tstatus:200", `2025-03-10T12:00:00Z|192.0.2.1|/a|200|512`,
 			`INFO:     192.0.2.1:4000 - "GET /a HTTP/1.1" 200 OK`, `{"verb":"POST","code":201}`, `2025-03-10T12:00:00Z 200 512 shop`,
 		},
