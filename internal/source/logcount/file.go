@@ -17,6 +17,11 @@ var errNoTime = errors.New("it has no time")
 // File counts the lines of one file.
 type File struct {
 	Parser *logformat.Parser
+	// Rank, if set, takes each line's item for each of the kind's Top, in place of
+	// the sink. It is for sums over all time, which slices would only blur.
+	Rank func(top int, item []byte, w summary.Weights)
+	// OnReject, if set, is told of each line that Count rejects.
+	OnReject func(line []byte, reason error)
 
 	counter *Counter
 	name    []byte
@@ -37,8 +42,8 @@ func (c *Counter) File(name string) *File {
 
 // Bounds say when lines count. All are Unix seconds.
 type Bounds struct {
-	// A line stamped before Since does not count at all.
-	Since int64
+	// A line stamped before Since does not count at all, nor one at or after Until, unless that is 0.
+	Since, Until int64
 	// Any other counts at its stamp, but no later than Latest. One that is stamped
 	// more than the counter's Grace before Earliest is late, and counts at Earliest.
 	Earliest, Latest int64
@@ -69,7 +74,9 @@ func (f *File) Count(lines []byte, b Bounds) {
 			}
 		}
 		if err != nil {
-			f.Reject(line, err)
+			if f.Reject(line, err); f.OnReject != nil && !errors.Is(err, logformat.ErrNoRequest) {
+				f.OnReject(line, err)
+			}
 			continue
 		}
 		second := min(e.Second, b.Latest)
@@ -85,7 +92,7 @@ func (f *File) Count(lines []byte, b Bounds) {
 		c.Accepted++
 		f.accepted, f.lastGood = f.accepted+1, second
 		switch {
-		case e.Second < b.Since:
+		case e.Second < b.Since, b.Until != 0 && e.Second >= b.Until:
 		case excludes && c.kind.Routes.Excluded(e.Path):
 			c.Excluded++
 		default:
@@ -148,7 +155,11 @@ func (f *File) rank(second int64, class series.Class) {
 		w[2] = 1
 	}
 	for i := range c.tops {
-		c.tops[i].Add(f.item(&c.kind.Top[i]), w)
+		if item := f.item(&c.kind.Top[i]); f.Rank != nil {
+			f.Rank(i, item, w)
+		} else {
+			c.tops[i].Add(item, w)
+		}
 	}
 }
 
