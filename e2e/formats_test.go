@@ -101,11 +101,14 @@ func TestRealServersNeedOnlyAPath(t *testing.T) {
 					}
 				}
 			}
-			got := run(t, "", "replay", "--windows", "1h", "--log-format", c.format, proxy.LogFile)
+			got := run(t, "", "replay", "--windows", "1h", "--tags", "route", "--log-format", c.format, proxy.LogFile)
 			require.Contains(t, got.stderr, fmt.Sprintf("%d requests and %d bytes", len(statuses), total))
 			require.NotRegexp(t, `[1-9]\d* lines? rejected`, got.stderr)
-			points := testbed.ParsePoints(t, got.stdout).Where("trailcount", "counter=requests")
-			require.EqualValues(t, 1, points[len(points)-1].Int("sum_5xx"))
+			points := testbed.ParsePoints(t, got.stdout)
+			for route, field := range map[string]string{"/users/{id}": "sum_2xx", "unmatched": "sum_4xx", "/dead": "sum_5xx"} {
+				found := points.Where("trailcount_by", "counter=requests", "route="+route)
+				require.EqualValues(t, 1, found[len(found)-1].Int(field), route)
+			}
 		})
 	}
 }

@@ -190,7 +190,7 @@ func TestAutoFollowsAFile(t *testing.T) {
 	many := strings.Repeat("j", mixedChangeLines-1)
 	// A dot stands for a line that is not counted.
 	for file, want := range map[string]string{
-		"?jhean?cjj": ".jhean.cjj", "jjjccc": "jjjccc", "cccjjjjc": "ccc..jjc", "ccjcjjjjcj": "cc.c....c.", "jcjcjcj": "jcjc.c.",
+		"?jhean?cjj": ".jhean.cjj", "jjjccc": "jjjccc", "cccjjjjjc": "ccc...jjc", "ccjcjjjjcj": "cc.c....c.", "jcjcjcj": "jcjc.c.",
 		"ccjc" + many + "jj": "cc.c" + strings.Repeat(".", len(many)) + "jj",
 	} {
 		p, got := newParser(t, "auto", Need{}), ""

@@ -12,8 +12,9 @@ const (
 
 	// An application may log each request again beside its web server's combined
 	// line. So auto leaves that format only with so many other requests in a
-	// row, or with many more once it has seen the two take turns.
-	changeLines, mixedChangeLines = 3, 100
+	// row, or with many more once it has seen the two take turns. The three that
+	// a change rejects are enough for the counter to know them for a loss.
+	changeLines, mixedChangeLines = 4, 100
 )
 
 var (

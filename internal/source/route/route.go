@@ -27,17 +27,20 @@ type Table struct {
 
 // node is the place after some segments.
 type node struct {
-	literals []edge
-	wildcard *node
+	literals []*edge
+	// byInitial chains those of the literals that a path with no escapes can match.
+	byInitial [initials]*edge
+	wildcard  *node
 	// whole is the pattern that ends here, and subtree the one that takes any further segments.
 	whole, subtree *pattern
 }
 
+const initials = 16
+
 type edge struct {
 	segment string
-	// slashed is set if the segment has a slash, which only an encoded one matches.
-	slashed bool
 	to      *node
+	next    *edge
 }
 
 // New checks the options routes and exclude. With no routes, they are made from the paths.
@@ -73,17 +76,25 @@ func (n *node) add(p *pattern) {
 			n = n.wildcard
 			continue
 		}
-		i := slices.IndexFunc(n.literals, func(e edge) bool { return e.segment == s.literal })
-		if i < 0 {
-			i, n.literals = len(n.literals), append(n.literals, edge{s.literal, strings.Contains(s.literal, "/"), new(node)})
-		}
-		n = n.literals[i].to
+		n = n.child(s.literal)
 	}
 	if p.subtree {
 		n.subtree = p
 	} else {
 		n.whole = p
 	}
+}
+
+func (n *node) child(segment string) *node {
+	if i := slices.IndexFunc(n.literals, func(e *edge) bool { return e.segment == segment }); i >= 0 {
+		return n.literals[i].to
+	}
+	e := &edge{segment: segment, to: new(node)}
+	if n.literals = append(n.literals, e); !strings.Contains(segment, "/") {
+		chain := &n.byInitial[(segment + "/")[0]%initials]
+		e.next, *chain = *chain, e
+	}
+	return e.to
 }
 
 // HasExclusions reports whether any path is excluded.
@@ -158,14 +169,21 @@ func (n *node) find(path []byte, encoded bool) (best *pattern) {
 
 // literal follows the edge for the segment that path starts with, and returns its length.
 func (n *node) literal(path []byte, encoded bool) (*node, int) {
-	for i := range n.literals {
-		e := &n.literals[i]
-		length := len(e.segment)
-		if encoded {
-			if length = encodedLength(path, e.segment); length >= 0 {
+	if encoded {
+		for _, e := range n.literals {
+			if length := encodedLength(path, e.segment); length >= 0 {
 				return e.to, length
 			}
-		} else if (length == len(path) || length < len(path) && path[length] == '/') && (length == 0 || path[0] == e.segment[0]) && string(path[:length]) == e.segment && !e.slashed {
+		}
+		return nil, 0
+	}
+	initial := byte('/')
+	if len(path) > 0 {
+		initial = path[0]
+	}
+	for e := n.byInitial[initial%initials]; e != nil; e = e.next {
+		length := len(e.segment)
+		if (length == len(path) || length < len(path) && path[length] == '/') && string(path[:length]) == e.segment {
 			return e.to, length
 		}
 	}
