@@ -68,6 +68,18 @@ func Start(cfg *Config, show func(warning string)) (*Agent, error) {
 }
 
 func newAgent(cfg *Config, show func(warning string), now time.Time) (*Agent, error) {
+	pool, err := cfg.Connect()
+	if err != nil {
+		return nil, err
+	}
+	a, err := assemble(cfg, pool, fleetcache.NewCache(cfg.Prefix, pool, warn.New(show)), now)
+	if err != nil && pool != nil {
+		pool.Close()
+	}
+	return a, err
+}
+
+func assemble(cfg *Config, pool *mempool.Pool, cache *fleetcache.Cache, now time.Time) (*Agent, error) {
 	origin := record.None
 	if len(cfg.Logs) > 0 {
 		origin = record.Log
@@ -76,13 +88,9 @@ func newAgent(cfg *Config, show func(warning string), now time.Time) (*Agent, er
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{cfg: cfg, log: warn.New(show)}
-	if a.pool, err = cfg.Connect(); err != nil {
-		return nil, err
-	}
+	a := &Agent{cfg: cfg, log: cache.Log, pool: pool, cache: cache}
 	// The oldest candidate reports, and "always" is older than any.
 	head.Windows, head.Rank = cfg.Windows.Lengths, map[Report]int64{Always: 1, Auto: head.StartedNano}[cfg.Report]
-	a.cache = fleetcache.NewCache(cfg.Prefix, a.pool, a.log)
 	a.publisher = fleetcache.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
 	h := history.New(head, cfg.Windows, cfg.MaxSeries)
 	a.logs = accesslog.New(accesslog.Config{Prefix: cfg.Prefix, Logs: cfg.Logs, Windows: cfg.Windows, MaxSeries: cfg.MaxSeries, Period: cfg.Period}, h, a.log)

@@ -1,76 +1,22 @@
 package fleetcache
 
 import (
-	"context"
 	"flag"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/mempool"
+	"github.com/trailcount/trailcount/internal/testbed/simcache"
 )
 
 var seeds = flag.Uint64("seeds", 3, "how many fleets TestSimulation runs")
 
-// simulated is a server whose items expire in virtual time.
-type simulated struct {
-	world *world
-	down  bool
-
-	mu    sync.Mutex
-	items map[string]stored
-	cas   uint64
-}
-
-type stored struct {
-	mempool.Item
-	expires time.Time
-}
-
-func (s *simulated) Addr() string { return "simulated" }
-
-func (s *simulated) GetMulti(_ context.Context, keys []string) (map[string]mempool.Item, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.down {
-		return nil, errUnreachable
-	}
-	found := make(map[string]mempool.Item, len(keys))
-	for _, key := range keys {
-		if item := s.items[key]; item.expires.After(s.world.now) {
-			found[key] = item.Item
-		}
-	}
-	return found, nil
-}
-
-func (s *simulated) Set(_ context.Context, key string, value []byte, expiry time.Duration) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.down {
-		return errUnreachable
-	}
-	s.cas++
-	s.items[key] = stored{mempool.Item{Value: value, CAS: s.cas}, s.world.now.Add(expiry)}
-	return nil
-}
-
-func (s *simulated) CompareAndSwap(ctx context.Context, key string, item mempool.Item, expiry time.Duration) error {
-	if found, err := s.GetMulti(ctx, []string{key}); err == nil && found[key].CAS != item.CAS {
-		return mempool.ErrConflict
-	}
-	return s.Set(ctx, key, item.Value, expiry)
-}
-
 // simulation brings faults on a world, and knows what the design gives up on.
 type simulation struct {
 	*world
-	caches  []*simulated
+	caches  []*simcache.Server
 	repairs map[int64][]func()
 	// lostAt is when the servers last lost anything.
 	lostAt           int64
@@ -80,7 +26,7 @@ type simulation struct {
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{world: newWorld(t, seed), repairs: map[int64][]func(){}}
 	for range 2 {
-		cache := &simulated{world: s.world, items: map[string]stored{}}
+		cache := simcache.New(func() time.Time { return s.now })
 		s.caches, s.servers = append(s.caches, cache), append(s.servers, cache)
 	}
 	return s
@@ -92,16 +38,19 @@ func (s *simulation) after(maxSeconds int64, repair func()) {
 }
 
 // damage visits about one in so many items of both servers.
-func (s *simulation) damage(oneIn int, harm func(items map[string]stored, key string)) {
+func (s *simulation) damage(oneIn int, harm func(value []byte) []byte) {
 	for _, cache := range s.caches {
-		for _, key := range slices.Sorted(maps.Keys(cache.items)) {
+		cache.Damage(func(value []byte) []byte {
 			if s.random.IntN(oneIn) == 0 {
-				harm(cache.items, key)
+				return harm(value)
 			}
-		}
+			return value
+		})
 	}
 	s.lostAt = s.now.Unix()
 }
+
+func evict([]byte) []byte { return nil }
 
 func (s *simulation) fault() {
 	h, cache := s.hosts[s.random.IntN(len(s.hosts))], s.caches[s.random.IntN(2)]
@@ -114,21 +63,22 @@ func (s *simulation) fault() {
 	}
 	switch kind {
 	case 0: // killed, and back empty
-		cache.down, s.lostAt = true, s.now.Unix()
-		s.after(300, func() { cache.down, cache.items, s.lostAt = false, map[string]stored{}, s.now.Unix() })
-	case 1: // hung
-		cache.down = true
-		s.after(60, func() { cache.down = false })
-	case 2:
-		s.damage(1, func(items map[string]stored, key string) { delete(items, key) })
-	case 3:
-		s.damage(3, func(items map[string]stored, key string) { delete(items, key) })
-	case 4:
-		s.damage(4, func(items map[string]stored, key string) {
-			item := items[key]
-			item.Value = item.Value[:s.random.IntN(len(item.Value)+1)]
-			items[key] = item
+		cache.Down.Store(true)
+		s.lostAt = s.now.Unix()
+		s.after(300, func() {
+			cache.Flush()
+			cache.Down.Store(false)
+			s.lostAt = s.now.Unix()
 		})
+	case 1: // hung
+		cache.Down.Store(true)
+		s.after(60, func() { cache.Down.Store(false) })
+	case 2:
+		s.damage(1, evict)
+	case 3:
+		s.damage(3, evict)
+	case 4:
+		s.damage(4, func(value []byte) []byte { return value[:s.random.IntN(len(value)+1)] })
 	case 5:
 		h.losesReplies = true
 		s.after(30, func() { h.losesReplies = false })
@@ -217,7 +167,7 @@ func TestTwoDays(t *testing.T) {
 			s.requireExact(s.run(1, 60), 3)
 			require.LessOrEqual(t, len(s.hosts[0].publisher.Latest().Pages), 67+26, "an hour of minutes and a day of hours")
 		}
-		s.damage(1, func(items map[string]stored, key string) { delete(items, key) })
+		s.damage(1, evict)
 		s.run(7, 1)
 	}
 }
