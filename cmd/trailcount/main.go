@@ -30,6 +30,7 @@ Usage:
   trailcount [flags]                count, as Telegraf's inputs.execd
   trailcount show [flags]           print the fleet, from any machine
   trailcount check [flags]          test the configuration, and say what to fix
+  trailcount report [flags] FILE…   sum up old logs on one screen, or by day for a bill
   trailcount replay [flags] FILE…   print the points that old logs would have given
   trailcount retire [flags] HOST…   say that a host is gone, and not missing
   trailcount sample-config          print a configuration file with every option
@@ -57,6 +58,8 @@ func run(args []string) error {
 		return runShow(args[1:])
 	case "check":
 		return runCheck(args[1:])
+	case "report":
+		return runReport(args[1:])
 	case "replay":
 		return runReplay(args[1:])
 	case "retire":
@@ -69,7 +72,7 @@ func run(args []string) error {
 	case "version":
 		return runAgent([]string{"--version"})
 	}
-	return fmt.Errorf("%q is not show, check, replay, retire or sample-config: see trailcount --help", args[0])
+	return fmt.Errorf("%q is not show, check, report, replay, retire or sample-config: see trailcount --help", args[0])
 }
 
 // say writes a line in the form from which Telegraf takes its level.

@@ -1,20 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/influxdata/telegraf/config"
 
+	"github.com/trailcount/trailcount/internal/output/logfile"
 	"github.com/trailcount/trailcount/internal/output/replay"
 	"github.com/trailcount/trailcount/internal/process/warn"
-	"github.com/trailcount/trailcount/internal/source/follow"
-	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
 const replayUsage = `Usage: trailcount replay [flags] FILE…
@@ -49,26 +46,24 @@ func runReplay(args []string) error {
 	if cfg.Period == 0 || o.given("every", "windows") != "" {
 		wanted.Windows = cfg.Windows.Lengths
 	}
-	p := &progress{visible: isTerminal(os.Stderr)}
+	logs, err := logfile.List(o.files, os.Stderr)
+	if err != nil {
+		return err
+	}
 	r, err := replay.New(wanted, cfg.Logs[0].Kind, warn.New(func(message string) {
-		p.erase()
+		logs.EraseProgress()
 		say("W!", message)
 	}))
 	if err != nil {
 		return err
 	}
 	lines := r.Lines
-	for _, name := range o.files {
-		err := p.read(name, lines.File(name))
-		if p.erase(); err != nil {
-			return err
-		}
+	for i := 0; i < len(logs.Files) && err == nil; i++ {
+		err = logs.Count(logs.Files[i], lines.File(logs.Files[i].Name), logfile.Span{})
 	}
-	switch {
-	case lines.Accepted+lines.Rejected == 0:
-		return errors.New("no line could be read: the input has none")
-	case lines.Accepted == 0:
-		return fmt.Errorf("no line could be read (%d rejected): does --log-format fit the log?", lines.Rejected)
+	logs.EraseProgress()
+	if err := cmp.Or(err, logfile.Unread(lines.Accepted, lines.Rejected)); err != nil {
+		return err
 	}
 	if err := r.Print(os.Stdout); err != nil {
 		return err
@@ -83,55 +78,4 @@ func runReplay(args []string) error {
 	stamp := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
 	say("I!", fmt.Sprintf("%d requests and %d bytes from %s to %s; %d lines rejected; %d points", lines.Accepted-lines.Excluded, r.Bytes, stamp(r.First), stamp(r.Last), lines.Rejected, r.Points))
 	return nil
-}
-
-// progress shows how much of a file has been read, on one line of a terminal.
-type progress struct {
-	visible, drawn bool
-	due            time.Time
-
-	in         io.Reader
-	name       string
-	done, size int64
-}
-
-func (p *progress) read(name string, lines *logcount.File) (err error) {
-	if follow.Compressed(name) && !strings.HasSuffix(name, ".gz") {
-		return fmt.Errorf("%s: only gzip is unpacked: pipe the file through its own tool into -", name)
-	}
-	file := os.Stdin
-	if name != "-" {
-		if file, err = os.Open(name); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-	p.in, p.name, p.done, p.size = file, name, 0, 0
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		p.size = info.Size()
-	}
-	if err := replay.Read(p, lines); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
-func (p *progress) Read(buffer []byte) (int, error) {
-	n, err := p.in.Read(buffer)
-	if p.done += int64(n); p.visible && time.Now().After(p.due) {
-		amount := humanize.Bytes(uint64(p.done))
-		if p.size > 0 {
-			amount = fmt.Sprintf("%d%%", 100*p.done/p.size)
-		}
-		fmt.Fprintf(os.Stderr, "\r\x1b[K%s %.60s", amount, warn.Printable(p.name))
-		p.drawn, p.due = true, time.Now().Add(100*time.Millisecond)
-	}
-	return n, err
-}
-
-func (p *progress) erase() {
-	if p.drawn {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-		p.drawn = false
-	}
 }

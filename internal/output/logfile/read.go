@@ -1,11 +1,12 @@
-package replay
+package logfile
 
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"io"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -14,8 +15,8 @@ import (
 
 var errOnlyCR = errors.New(`its lines end in CR alone: convert them with tr '\r' '\n'`)
 
-// Read counts every line of a log, which may be gzipped, at its own stamp.
-func Read(in io.Reader, file *logcount.File) error {
+// count counts every line of a log, which may be gzipped, at its own stamp.
+func count(in io.Reader, file *logcount.File, span Span) error {
 	buffered := bufio.NewReader(in)
 	in = buffered
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
@@ -40,7 +41,9 @@ func Read(in io.Reader, file *logcount.File) error {
 		end := bytes.LastIndexByte(data, '\n') + 1
 		switch {
 		case end == 0 && len(data) >= longest:
-			file.Reject(data, logformat.ErrTooLong)
+			if file.Reject(data, logformat.ErrTooLong); file.OnReject != nil {
+				file.OnReject(data, logformat.ErrTooLong)
+			}
 			skipping = true
 			return used + len(data), nil, nil
 		case atEOF && end == 0 && bytes.ContainsRune(bytes.TrimSpace(data), '\r'):
@@ -54,7 +57,7 @@ func Read(in io.Reader, file *logcount.File) error {
 		return used + end, data[:end], nil
 	})
 	for chunks.Scan() {
-		file.Count(chunks.Bytes(), logcount.Bounds{Latest: record.Never})
+		file.Count(chunks.Bytes(), logcount.Bounds{Since: span.Since, Until: span.Until, Latest: record.Never})
 	}
 	return chunks.Err()
 }
