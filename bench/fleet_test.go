@@ -5,205 +5,231 @@ package bench
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/bradfitz/gomemcache/memcache"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/fleet"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/testbed"
+	"github.com/trailcount/trailcount/internal/testbed/loggen"
 	"github.com/trailcount/trailcount/mempool"
 )
 
-func TestAdd(t *testing.T) {
-	w, err := fleet.NewWriter(fleet.Config{Memcached: mempool.Config{Servers: []string{testbed.NewMemcached(t).Addr}}})
-	require.NoError(t, err)
-	ours, err := w.Counter("jobs", nil)
-	require.NoError(t, err)
-	theirs := prometheus.NewCounter(prometheus.CounterOpts{Name: "jobs"})
-	const adds = 32_000_000
-	measure := func(goroutines int, add func()) time.Duration {
-		var adding sync.WaitGroup
-		start := time.Now()
-		for range goroutines {
-			adding.Go(func() {
-				for range adds / goroutines {
-					add()
-				}
-			})
-		}
-		adding.Wait()
-		return time.Since(start)
-	}
-	for _, goroutines := range []int{1, 8} {
-		var a, b []time.Duration
-		for range 7 {
-			a, b = append(a, measure(goroutines, func() { ours.Add(3) })), append(b, measure(goroutines, func() { theirs.Add(3) }))
-		}
-		say("%d goroutines: %.1f ns, %.2f × Prometheus", goroutines, float64(median(a))/adds, ratio(median(a), median(b)))
-	}
-	say("%.0f allocations", testing.AllocsPerRun(1000, func() { ours.Add(3) }))
-	require.NoError(t, w.Close())
+// traffic is what every simulated writer counts.
+type traffic interface {
+	announce(*record.Head)
+	// count adds a second. It may add a whole minute's summaries at once if the second is old.
+	count(h *history.History, handles []history.Series, second int64, old bool)
+	keys() []series.Key
+	// bytes returns a writer's bytes in a second.
+	bytes(second int64) int64
 }
 
-// These benchmarks live beside the code that they measure.
-func TestPackageBenchmarks(t *testing.T) {
-	for _, args := range [][]string{{"-bench=Get", "-count=5", "../mempool"}, {"-bench=Designs", "../counter"}} {
-		for line := range strings.Lines(testbed.Run(t, "go", append([]string{"test", "-run=^$"}, args...)...)) {
-			if strings.HasPrefix(line, "Benchmark") {
-				say("%s", strings.Join(strings.Fields(line), " "))
-			}
-		}
-	}
+// plain is so many series of bytes, each busy every second.
+type plain int
+
+func (plain) announce(h *record.Head) {
+	h.Counters = []record.Counter{{Name: "bytes", Web: true}}
+	h.Abilities = []record.Ability{{Topic: record.Topic{}.ByTags(plain(1).keys()[0])}}
 }
 
-// busyFleet is writers whose every series has a count in every second of the last hour.
-type busyFleet struct {
-	t          *testing.T
-	server     *testbed.Memcached
-	keys       []series.Key
-	ledgers    []*history.History
-	publishers []*fleetcache.Publisher
+func (p plain) keys() (keys []series.Key) {
+	for i := range p {
+		keys = append(keys, series.Key("bytes").With("vhost", fmt.Sprintf("site-%d.example.com", i)))
+	}
+	return keys
 }
 
 func amount(second int64, series int) int64 { return 1000 + (second*31+int64(series)*17)%60_000 }
 
-func newBusyFleet(t *testing.T, writers, seriesEach int, longest time.Duration) *busyFleet {
-	f := &busyFleet{t: t, server: testbed.NewMemcached(t, "-m", "2048")}
-	for i := range seriesEach {
-		f.keys = append(f.keys, series.Key("bytes").With("vhost", fmt.Sprintf("site-%d.example.com", i)))
+func (plain) count(h *history.History, handles []history.Series, second int64, _ bool) {
+	for i := range handles {
+		h.Count(&handles[i], 2, second, amount(second, i), 1)
 	}
+}
+
+func (p plain) bytes(second int64) (sum int64) {
+	for i := range int(p) {
+		sum += amount(second, i)
+	}
+	return sum
+}
+
+// rich is a minute of a site's log at 1,000 requests a second, with routes, latency
+// and top clients. It is counted once, and repeated by every writer every minute.
+type rich struct {
+	kind    *logcount.Kind
+	series  []series.Key
+	seconds [60][]addition
+	minute  map[addition]summary.Summary
+	merged  []addition
+}
+
+type addition struct {
+	kind    record.Kind
+	series  int
+	class   series.Class
+	n       int64
+	encoded string
+}
+
+func newRich(t *testing.T) *rich {
+	kind, err := logcount.NewKind(logcount.Options{Format: loggen.TimedFormat, Tags: []string{"route"}, Routes: routes(), Top: []string{"client"}})
+	require.NoError(t, err)
+	r := &rich{kind: kind, minute: map[addition]summary.Summary{}}
+	c, site := kind.NewCounter(r, warn.New(func(message string) { t.Error(message) })), newSite(1)
+	file := c.File("")
+	for i := range int64(60_000) {
+		if file.Count([]byte(site.at(time.Unix(1741608000+i/1000, 0)).Timed()), logcount.Bounds{Latest: record.Never}); i%1000 == 999 {
+			c.Flush()
+		}
+	}
+	for a, s := range r.minute {
+		a.encoded = string(s.AppendTo(nil))
+		r.merged = append(r.merged, a)
+	}
+	return r
+}
+
+func (r *rich) index(key series.Key) int {
+	if !slices.Contains(r.series, key) {
+		r.series = append(r.series, key)
+	}
+	return slices.Index(r.series, key)
+}
+
+func (r *rich) Count(s *history.Series, class series.Class, second, n, _ int64) {
+	r.seconds[second%60] = append(r.seconds[second%60], addition{series: r.index(s.Key), class: class, n: n})
+}
+
+func (r *rich) Summarize(kind record.Kind, s *history.Series, second, _ int64, encoded []byte) {
+	a := addition{kind: kind, series: r.index(s.Key)}
+	if r.minute[a] == nil {
+		r.minute[a] = summary.New(kind)
+	}
+	r.minute[a].Merge(encoded)
+	a.encoded = string(encoded)
+	r.seconds[second%60] = append(r.seconds[second%60], a)
+}
+
+func (r *rich) keys() []series.Key { return r.series }
+
+func (r *rich) announce(h *record.Head) {
+	logcount.Announce(h, []*logcount.Kind{r.kind})
+	for i := range h.Abilities {
+		h.Abilities[i].Active = true
+	}
+}
+
+func (r *rich) count(h *history.History, handles []history.Series, second int64, old bool) {
+	summarize := func(a addition) {
+		h.Summarize(a.kind, &history.Series{Key: r.series[a.series]}, second, 1, []byte(a.encoded))
+	}
+	for _, a := range r.seconds[second%60] {
+		if a.kind == record.Counts {
+			h.Count(&handles[a.series], a.class, second, a.n, 1)
+		} else if !old {
+			summarize(a)
+		}
+	}
+	for i := 0; old && second%60 == 0 && i < len(r.merged); i++ {
+		summarize(r.merged[i])
+	}
+}
+
+func (r *rich) bytes(second int64) (sum int64) {
+	for _, a := range r.seconds[second%60] {
+		if r.series[a.series].Counter() == "bytes" {
+			sum += a.n
+		}
+	}
+	return sum
+}
+
+// busyFleet is writers that have been busy for a whole window. They share a process
+// and a pool, and otherwise are the product's own.
+type busyFleet struct {
+	t       *testing.T
+	server  *testbed.Memcached
+	cache   *fleetcache.Cache
+	traffic traffic
+	writers []simulated
+}
+
+type simulated struct {
+	history   *history.History
+	handles   []history.Series
+	publisher *fleetcache.Publisher
+}
+
+func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.Duration) *busyFleet {
+	f := &busyFleet{t: t, traffic: load, server: testbed.NewMemcached(t, "-m", "6000"), writers: make([]simulated, writers)}
 	pool, err := mempool.New(mempool.Config{Servers: []string{f.server.Addr}})
 	require.NoError(t, err)
-	windows, err := window.NewSet([]time.Duration{time.Minute, longest}, window.DefaultDelay)
+	t.Cleanup(pool.Close)
+	windows, err := window.NewSet([]time.Duration{time.Minute, longest}, delay)
 	require.NoError(t, err)
-	cache := fleetcache.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
-	for i := range writers {
-		head, err := history.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-5*time.Minute))
+	f.cache = fleetcache.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
+	for i := range f.writers {
+		head, err := history.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-6*time.Minute).Truncate(time.Minute))
 		require.NoError(t, err)
-		head.Counters = []record.Counter{{Name: "bytes", Web: true}}
-		f.ledgers, f.publishers = append(f.ledgers, history.New(head, windows, 10_000)), append(f.publishers, fleetcache.Publish(cache, windows, time.Minute))
-	}
-	t.Cleanup(func() {
-		for _, p := range f.publishers {
-			require.NoError(t, p.Close(context.Background()))
+		load.announce(&head)
+		// They could all report, but are younger than any real agent.
+		head.Rank, head.Windows = time.Now().Add(time.Hour).UnixNano(), windows.Lengths
+		w := simulated{history: history.New(head, windows, 10_000), publisher: fleetcache.NewPublisher(f.cache, windows)}
+		for _, key := range load.keys() {
+			w.handles = append(w.handles, history.Series{Key: key})
 		}
-		pool.Close()
-	})
+		f.writers[i] = w
+	}
+	f.publish()
 	f.publish()
 	return f
 }
 
-// publish brings every writer up to the present, and returns the keys that changed.
-func (f *busyFleet) publish() (changed []string) {
-	for i, l := range f.ledgers {
-		now := time.Now()
-		for ; l.Head.Through < now.Unix(); l.Head.Through++ {
-			for s, key := range f.keys {
-				l.Add(key, 2, l.Head.Through, amount(l.Head.Through, s))
+// publish brings every writer up to the present.
+func (f *busyFleet) publish() {
+	const workers = 4
+	beat.Each(workers, func(worker int) {
+		for i := worker; i < len(f.writers); i += workers {
+			w, now := f.writers[i], time.Now()
+			old := window.Floor(now.Unix(), 60) - 180
+			for w.history.Trim(now); w.history.Head.Through < now.Unix(); w.history.Head.Through++ {
+				f.traffic.count(w.history, w.handles, w.history.Head.Through, w.history.Head.Through < old)
+			}
+			w.publisher.Offer(w.history.Seal(now))
+			if err := w.publisher.Sync(context.Background()); err != nil {
+				f.t.Error(err)
 			}
 		}
-		before, s := f.publishers[i].Latest(), l.Seal(now)
-		f.publishers[i].Offer(s)
-		changed = append(changed, "web_"+record.HeadName(s.Head.Writer))
-		for _, page := range s.Pages {
-			if before == nil || !slices.Contains(before.Pages, page) {
-				changed = append(changed, "web_"+record.PageName(page.Writer, page.ID))
-			}
-		}
-	}
-	for writes := -1; writes != f.server.Stat("cmd_set"); time.Sleep(200 * time.Millisecond) {
-		writes = f.server.Stat("cmd_set")
-	}
-	return changed
+	})
 }
 
-func (f *busyFleet) requireExact(points testbed.Points) {
-	p := points.Where("trailcount", "window=1h")[0]
+// complete reports whether there are points and none is missing anything, and then checks them.
+func (f *busyFleet) complete(points testbed.Points) bool {
+	hour := points.Where("trailcount", "counter=bytes", "window=1h")
+	if len(hour) == 0 || slices.ContainsFunc(points, func(p testbed.Point) bool { return p.Int("missing") > 0 }) {
+		return false
+	}
 	var want int64
-	for second := p.Time().Unix() - 3600; second < p.Time().Unix(); second++ {
-		for s := range f.keys {
-			want += amount(second, s) * int64(len(f.ledgers))
-		}
+	for second := hour[0].Time().Unix() - 3600; second < hour[0].Time().Unix(); second++ {
+		want += f.traffic.bytes(second) * int64(len(f.writers))
 	}
-	require.Equal(f.t, []int64{want, 0}, []int64{p.Int("sum"), p.Int("missing")})
-}
-
-// The writers publish once before each gather, so that they leave the cores to
-// the reporter. A long delay keeps them from being missing meanwhile.
-func TestReporter(t *testing.T) {
-	for _, writers := range []int{100, 1000} {
-		t.Run(fmt.Sprint(writers), func(t *testing.T) {
-			f := newBusyFleet(t, writers, 20, time.Hour)
-			f.publish()
-			args := []string{"--servers", f.server.Addr, "--prefix", "web", "--delay", "15s"}
-			start := time.Now()
-			reporter := testbed.NewAgent(t, binary, args...)
-			awaitHour(t, reporter, "bytes", -1, 200*time.Millisecond)
-			cold := time.Since(start)
-
-			other, bare := testbed.NewAgent(t, binary, args...), memcache.New(f.server.Addr)
-			bare.Timeout = time.Minute
-			other.Gather()
-			var ours, theirs []time.Duration
-			otherBefore, began := cpu(other.Process), time.Now()
-			for i := range 9 {
-				time.Sleep(time.Until(began.Add(time.Duration(i+1) * 10 * time.Second)))
-				changed := f.publish()
-				start := time.Now()
-				points := reporter.Gather()
-				ours, start = append(ours, time.Since(start)), time.Now()
-				items, err := bare.GetMulti(changed)
-				theirs = append(theirs, time.Since(start))
-				require.NoError(t, err)
-				require.Len(t, items, len(changed))
-				f.requireExact(points)
-				require.Empty(t, other.Gather().Where("trailcount"))
-			}
-			say("%d writers: a gather in %.1f ms, %.1f × a bare GetMulti; a cold start in %.1f s; %.0f MB resident at most; another agent takes %.2f %% of a core",
-				writers, median(ours).Seconds()*1000, ratio(median(ours), median(theirs)), cold.Seconds(), megabytes(reporter.Process, "VmHWM"),
-				100*ratio(cpu(other.Process)-otherBefore, time.Since(began)))
-			say("%d writers: %.1f MB in memcached", writers, float64(f.server.Stat("bytes"))/1e6)
-		})
+	require.Equal(f.t, want, hour[0].Int("sum"))
+	if _, timed := f.traffic.(*rich); timed {
+		require.EqualValues(f.t, 3_600_000*len(f.writers), points.Where("trailcount_latency", "window=1h")[0].Int("count"))
+		require.EqualValues(f.t, 60_000*len(f.writers), points.Where("trailcount_latency", "window=1m")[0].Int("count"))
+		require.Len(f.t, points.Where("trailcount_top", "counter=requests"), 20)
 	}
-}
-
-func TestMemcachedBytes(t *testing.T) {
-	for _, c := range []struct {
-		series  int
-		longest time.Duration
-	}{{2, time.Hour}, {20, time.Hour}, {200, time.Hour}, {20, 24 * time.Hour}} {
-		const writers = 10
-		f := newBusyFleet(t, writers, c.series, c.longest)
-		say("%3d series for %v: %.1f kB a host", c.series, c.longest, float64(f.server.Stat("bytes"))/writers/1e3)
-	}
-}
-
-func TestKeyPatterns(t *testing.T) {
-	m := testbed.NewMemcached(t, "-m", "1024")
-	for batch := range 100 {
-		var sets strings.Builder
-		for i := range 10_000 {
-			fmt.Fprintf(&sets, "set session_%d_%d 0 0 100 noreply\r\n%100d\r\n", batch, i, i)
-		}
-		m.Command(sets.String() + "version")
-	}
-	m.Set("SHOP_orders", "1")
-	before, start := cpu(m.Process), time.Now()
-	p := testbed.Start(t, exec.Command(binary, "check", "--servers", m.Addr, "--prefix", "SHOP", "--key", "*", "--state-file", t.TempDir()+"/state.db"))
-	p.AwaitExit()
-	require.Contains(t, p.Log.String(), "1 keys match")
-	say("a million keys: %.1f s, with %.1f CPU-seconds in memcached and %.1f in trailcount", time.Since(start).Seconds(), (cpu(m.Process) - before).Seconds(), cpu(p).Seconds())
+	return true
 }

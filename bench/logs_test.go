@@ -66,36 +66,27 @@ func TestLogSpeed(t *testing.T) {
 	jsonLog, jsonBytes := generate(loggen.Request.JSON)
 	dir := t.TempDir()
 
-	batch := func(sums, name string, args ...string) func() time.Duration {
-		return func() time.Duration {
-			p := testbed.Start(t, exec.Command(testbed.Tool(t, name), args...))
-			p.AwaitExit()
-			require.Equal(t, total, number(p.Log.String(), sums), name)
-			return cpu(p)
-		}
-	}
 	const summary = `requests and (\d+) bytes`
 	goaccess := []string{log, "--no-global-config", "--no-progress", "-o", "json", "--date-format=%d/%b/%Y", "--time-format=%T", `--log-format=%h %^[%d:%t %^] "%r" %s %b %^`}
 	for _, panel := range []string{"VISITORS", "REQUESTS", "REQUESTS_STATIC", "NOT_FOUND", "HOSTS", "OS", "BROWSERS", "VISIT_TIMES", "REFERRERS", "REFERRING_SITES", "KEYPHRASES", "GEO_LOCATION"} {
 		goaccess = append(goaccess, "--ignore-panel="+panel)
 	}
-	work := []struct {
-		name string
-		run  func() time.Duration
-	}{
-		{"replay", batch(summary, binary, "replay", log)},
-		{"replay, tags", batch(summary, binary, "replay", "--tags", "code,method", log)},
-		{"replay, template", batch(summary, binary, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
-		{"replay, JSON", batch(summary, binary, "replay", "--log-format", "json", jsonLog)},
+	all := []work{
+		{"replay", batch(t, total, summary, binary, "replay", log)},
+		{"replay, combined", batch(t, total, summary, binary, "replay", "--log-format", "combined", log)},
+		{"first release", batch(t, total, summary, testbed.Released(t), "replay", log)},
+		{"replay, tags", batch(t, total, summary, binary, "replay", "--tags", "code,method", log)},
+		{"replay, template", batch(t, total, summary, binary, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
+		{"replay, JSON", batch(t, total, summary, binary, "replay", "--log-format", "json", jsonLog)},
 		{"live", func() time.Duration {
 			a := testbed.NewAgent(t, binary, "--servers", testbed.NewMemcached(t).Addr, "--log", log)
 			awaitHour(t, a, "bytes", total, time.Second)
 			a.Stop()
 			return cpu(a.Process)
 		}},
-		{"mawk", batch(`bytes (\d+)`, "mawk", mawkProgram, log)},
-		{"mtail", batch(`(?m)^bytes\{.*\} (\S+)`, "mtail", "--one_shot", "--one_shot_format=prometheus", "--log_dir", dir, "--logs", log, "--progs", testbed.WriteFile(t, dir, "bytes.mtail", mtailProgram+"\n"))},
-		{"goaccess", batch(`"bandwidth": ?(\d+)`, "goaccess", goaccess...)},
+		{"mawk", batch(t, total, `bytes (\d+)`, "mawk", mawkProgram, log)},
+		{"mtail", batch(t, total, `(?m)^bytes\{.*\} (\S+)`, "mtail", "--one_shot", "--one_shot_format=prometheus", "--log_dir", dir, "--logs", log, "--progs", testbed.WriteFile(t, dir, "bytes.mtail", mtailProgram+"\n"))},
+		{"goaccess", batch(t, total, `"bandwidth": ?(\d+)`, "goaccess", goaccess...)},
 		{"Telegraf", func() time.Duration {
 			p := testbed.Start(t, exec.Command(testbed.Tool(t, "telegraf"), "--config", testbed.WriteFile(t, dir, "telegraf.conf", fmt.Sprintf(telegrafConf, log))))
 			for deadline := time.Now().Add(10 * time.Minute); number(p.Log.String(), `size_sum=([\d.e+]+)`) != total; time.Sleep(time.Second) {
@@ -105,21 +96,13 @@ func TestLogSpeed(t *testing.T) {
 			return cpu(p)
 		}},
 	}
-	times := map[string][]time.Duration{}
-	for range 3 {
-		for _, w := range work {
-			times[w.name] = append(times[w.name], w.run())
-		}
-	}
-	took := func(name string) time.Duration { return median(times[name]) }
 	say("%d lines of %d bytes, or %d as JSON", logLines, logBytes/logLines, jsonBytes/logLines)
-	for _, w := range work {
-		say("%-18s %10.0f lines per CPU-second", w.name, logLines/took(w.name).Seconds())
+	took := race(t, all, logLines)
+	for _, pair := range [][2]string{{"replay", "mawk"}, {"replay", "mtail"}, {"replay", "goaccess"}, {"live", "mawk"}, {"live", "Telegraf"},
+		{"replay", "first release"}, {"replay, template", "replay, combined"}} {
+		say("%s: %.2f × %s", pair[0], ratio(took[pair[1]], took[pair[0]]), pair[1])
 	}
-	for _, pair := range [][2]string{{"replay", "mawk"}, {"replay", "mtail"}, {"replay", "goaccess"}, {"live", "mawk"}, {"live", "Telegraf"}} {
-		say("%s: %.1f × %s", pair[0], ratio(took(pair[1]), took(pair[0])), pair[1])
-	}
-	say("JSON: %.2f × combined, in bytes", ratio(jsonBytes, logBytes)*ratio(took("replay"), took("replay, JSON")))
+	say("JSON: %.2f × combined, in bytes", ratio(jsonBytes, logBytes)*ratio(took["replay, combined"], took["replay, JSON"]))
 }
 
 func TestIdleAgent(t *testing.T) {
@@ -136,9 +119,11 @@ func TestIdleAgent(t *testing.T) {
 
 // An agent takes in an hour in which each vhost has a line every second, and then goes on live.
 func TestManySeries(t *testing.T) {
-	var hour, live [2]time.Duration
-	var peak [2]float64
-	for i, vhosts := range []int{1000, 10_000} {
+	const liveSeconds = 120
+	var hour, live [3]time.Duration
+	var peak [3]float64
+	for i, vhosts := range []int{1000, 10_000, 10_000} {
+		windows := []string{"1m,1h", "1m,1h", "1m,1h,24h"}[i]
 		second := func(w *bufio.Writer, at int64) {
 			for v := range vhosts {
 				fmt.Fprintf(w, "%d 200 %d site-%d.example.com\n", at, 1000+(at*31+int64(v)*17)%60_000, v)
@@ -151,13 +136,14 @@ func TestManySeries(t *testing.T) {
 			}
 		})
 		a := testbed.NewAgent(t, binary, "--servers", testbed.NewMemcached(t, "-m", "1024").Addr, "--log", log,
-			"--log-format", "$msec $status $bytes_sent $host", "--tags", "vhost", "--max-series", fmt.Sprint(vhosts))
+			"--log-format", "$msec $status $bytes_sent $host", "--tags", "vhost", "--max-series", fmt.Sprint(vhosts), "--windows", windows)
 		awaitHour(t, a, "requests", -1, 10*time.Second)
 		hour[i] = cpu(a.Process)
 		file, err := os.OpenFile(log, os.O_WRONLY|os.O_APPEND, 0)
 		require.NoError(t, err)
+		written := number(proc(a.Process, "io"), `\nwrite_bytes: (\d+)`)
 		resumed := time.Now().Unix() + 1
-		for w, s := bufio.NewWriter(file), int64(0); s < 60; s++ {
+		for w, s := bufio.NewWriter(file), int64(0); s < liveSeconds; s++ {
 			time.Sleep(time.Until(time.Unix(resumed+s, 3e8)))
 			second(w, resumed+s)
 			require.NoError(t, w.Flush())
@@ -169,7 +155,9 @@ func TestManySeries(t *testing.T) {
 			}
 		}
 		live[i], peak[i] = cpu(a.Process)-hour[i], megabytes(a.Process, "VmHWM")
-		say("%5d vhosts: the hour's backlog in %.1f CPU-seconds, then %.1f %% of a core; %.0f MB resident at most", vhosts, hour[i].Seconds(), 100*live[i].Seconds()/60, peak[i])
+		written = number(proc(a.Process, "io"), `\nwrite_bytes: (\d+)`) - written
+		say("%5d vhosts, windows %s: the hour's backlog in %.1f CPU-seconds, then %.1f %% of a core and %.2f MB/s to disk; %.0f MB resident at most",
+			vhosts, windows, hour[i].Seconds(), 100*live[i].Seconds()/liveSeconds, float64(written)/1e6/liveSeconds, peak[i])
 		a.Stop()
 		require.NoError(t, file.Close())
 	}

@@ -139,12 +139,15 @@ func FuzzDecode(f *testing.F) {
 		raw := fixture(f, name)
 		f.Add(raw[:len(raw)-4])
 	}
+	for _, raw := range [][]byte{annexedHead().Encode(), SummaryPage(1, latencyID, 1, timed, func(to []byte, _ int) []byte { return append(to, 1) }).Bytes} {
+		f.Add(raw[:len(raw)-4])
+	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		raw := encoder(slices.Clone(body)).finish()
 		if head := new(Head); head.Decode(raw) == nil {
 			again := new(Head)
 			require.NoError(t, again.Decode(head.Encode()))
-			require.Equal(t, head, again)
+			require.Equal(t, head.Encode(), again.Encode())
 		}
 		if members, err := DecodeRoster(raw); err == nil {
 			require.Less(t, len(members), len(raw))
@@ -152,6 +155,9 @@ func FuzzDecode(f *testing.F) {
 		if page, err := DecodePage(raw); err == nil {
 			for _, cell := range cellsOf(page) {
 				require.Positive(t, cell.N)
+			}
+			for i := range page.Summaries() {
+				require.Less(t, i, page.Width())
 			}
 			if columns, err := page.Columns(); err == nil {
 				for _, c := range columns {

@@ -120,8 +120,5 @@ func (c *Cache) rewrite(ctx context.Context, h *record.Head) error {
 	h.Retired, h.Version = true, h.Version+1
 	raw, errs := h.Encode(), make([]error, len(c.Servers))
 	beat.Each(len(errs), func(i int) { errs[i] = c.Servers[i].Set(ctx, record.HeadName(h.Writer), raw, listedFor) })
-	if slices.Contains(errs, nil) {
-		return nil
-	}
-	return errors.Join(errs...)
+	return unlessAny(errs)
 }

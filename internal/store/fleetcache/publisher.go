@@ -29,7 +29,7 @@ type Publisher struct {
 
 // Publish starts a publisher, which gives each sync up to timeout.
 func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
-	p := newPublisher(c, windows)
+	p := NewPublisher(c, windows)
 	ctx, cancel := context.WithCancel(context.Background())
 	p.cancel, p.results, p.tried = cancel, make([]error, len(p.mirrors)), make(chan struct{})
 	var untried atomic.Int64
@@ -56,12 +56,31 @@ func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
 	return p
 }
 
-func newPublisher(c *Cache, windows window.Set) *Publisher {
+// NewPublisher returns a publisher that does nothing by itself, for a simulation
+// that calls [Publisher.Sync].
+func NewPublisher(c *Cache, windows window.Set) *Publisher {
 	p := &Publisher{windows: windows}
 	for _, server := range c.Servers {
 		p.mirrors = append(p.mirrors, &mirror{cache: c, server: server, windows: windows, stored: map[record.PageID]*record.Page{}})
 	}
 	return p
+}
+
+// Sync brings one server after the other up to the last snapshot. It fails if none took it.
+func (p *Publisher) Sync(ctx context.Context) error {
+	results := make([]error, len(p.mirrors))
+	for i, m := range p.mirrors {
+		results[i] = m.sync(ctx, p.Latest())
+	}
+	return unlessAny(results)
+}
+
+// unlessAny returns the servers' errors, unless one had none.
+func unlessAny(results []error) error {
+	if slices.Contains(results, nil) {
+		return nil
+	}
+	return errors.Join(results...)
 }
 
 // Offer makes a snapshot the one to publish. It never waits.
@@ -100,8 +119,5 @@ func (p *Publisher) Close(ctx context.Context) error {
 		close(due)
 	}
 	p.running.Wait()
-	if slices.Contains(p.results, nil) {
-		return nil
-	}
-	return errors.Join(p.results...)
+	return unlessAny(p.results)
 }

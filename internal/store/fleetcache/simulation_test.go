@@ -152,6 +152,7 @@ func TestSimulation(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s := newSimulation(t, seed)
+			s.bundles = seed%2 == 1
 			s.add(31)
 			s.live(115*time.Minute, 65*time.Minute, 40, 2)
 		})

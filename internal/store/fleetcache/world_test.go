@@ -30,6 +30,8 @@ type world struct {
 	now     time.Time
 	servers []Server
 	hosts   []*host
+	// bundles makes readers treat the fleet as a large one.
+	bundles bool
 }
 
 type event struct{ second, n int64 }
@@ -104,7 +106,7 @@ func (w *world) start(h *host, saved *history.Snapshot) {
 	for _, i := range w.random.Perm(len(w.servers)) {
 		h.cache.Servers = append(h.cache.Servers, link{w.servers[i], h})
 	}
-	h.publisher = newPublisher(h.cache, h.windows)
+	h.publisher = NewPublisher(h.cache, h.windows)
 	h.election, h.reader, h.down = NewElection(h.cache, h.publisher), nil, false
 }
 
@@ -125,10 +127,8 @@ func (w *world) advance(seconds int64) {
 		}
 		h.counted, h.ledger.Head.Through = len(h.events), w.now.Unix()
 		h.publisher.Offer(h.ledger.Seal(w.now))
-		for _, m := range h.publisher.mirrors {
-			if m.sync(context.Background(), h.publisher.Latest()) == nil {
-				h.published = w.now.Unix()
-			}
+		if h.publisher.Sync(context.Background()) == nil {
+			h.published = w.now.Unix()
 		}
 	}
 }
@@ -152,6 +152,9 @@ func (w *world) gather() (points []point) {
 		if h.reader == nil {
 			h.reader, h.readSince = NewReader(h.cache, h.publisher, h.windows, 10), w.now.Unix()
 			h.election.Brief(h.reader)
+			if w.bundles {
+				h.reader.bundleFrom = 0
+			}
 		}
 		if _, err := h.reader.Refresh(context.Background(), w.now); err != nil {
 			continue
