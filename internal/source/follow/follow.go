@@ -185,8 +185,8 @@ func (f *Follower) retire() {
 		if !s.Done {
 			return false
 		}
-		finished[s.Path]++
-		return s.Head == 0 || finished[s.Path] > maxFinished || max(s.active, s.Drained) < f.oldest-2*renamedLingerSeconds
+		finished[s.Path]++ // none is forgotten during a search, which would take its file for new
+		return s.Head == 0 || finished[s.Path] > maxFinished && f.searches[s.Path] == nil || max(s.active, s.Drained) < f.oldest-2*renamedLingerSeconds
 	})
 }
 
