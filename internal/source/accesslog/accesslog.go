@@ -18,8 +18,12 @@ import (
 	"github.com/trailcount/trailcount/internal/store/writer"
 )
 
-// lagSeconds is how long a log that has been written late is expected to be so again.
-const lagSeconds = 600
+const (
+	// lagSeconds is how long a log that has been written late is expected to be so again.
+	lagSeconds = 600
+	// watchSeconds is how long a new writer needs to see whether its logs are buffered.
+	watchSeconds = 30
+)
 
 // Log is some access logs of one kind.
 type Log struct {
@@ -55,11 +59,13 @@ type Source struct {
 	follower *follow.Follower
 	counters []*logcount.Counter
 
-	oldest, earliest int64 // second that a window covers, and that anything was counted in
+	oldest, earliest int64 // second that may be counted in, and that anything was counted in
 	grace            int64
 	// lag is by how many seconds lines have lately been written after their stamps, as of lagAt.
 	lag, lagAt int64
 	polled     bool
+	// lost is for the first Count to own up to.
+	lost []window.Range
 }
 
 // New returns a source that has opened nothing, and says in the history's head what it counts.
@@ -101,11 +107,13 @@ func (s *Source) Committed(snapshot *history.Snapshot) { s.Periods.release(snaps
 // Count makes the logs a [writer.Source].
 func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 	head, second := &h.Head, now.Unix()
-	s.oldest = s.Oldest(now)
-	status := s.follower.Poll(now, min(s.oldest, s.Periods.open()))
+	// A reader may have longer windows than ours, and goes by what the head says is kept.
+	oldest, kept := s.Oldest(now), min(head.KeptFrom[0], head.KeptFrom[1], head.SummariesFrom[0], head.SummariesFrom[1])
+	s.oldest = min(oldest, max(head.Began, kept))
+	status := s.follower.Poll(now, min(oldest, s.Periods.open()))
 	p := writer.Progress{Through: status.Through, Unreadable: status.Unreadable > 0, Moved: status.Moved, More: status.More}
-	var lost []window.Range
-	if status.Lost {
+	lost := s.lost
+	if s.lost = nil; status.Lost {
 		lost = append(lost, window.Range{To: second})
 	}
 	health := Health{FilesOpen: status.Open, FilesUnreadable: status.Unreadable, UnreadBytes: status.UnreadBytes, Series: h.Series(), SeriesFolded: h.Folded}
@@ -124,7 +132,7 @@ func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 
 	// A writer that has read nothing yet must not seem to cover the moments before it began.
 	if !s.polled && p.Through == 0 && head.Through >= second-1 {
-		head.Through = s.oldest - 1
+		head.Through = oldest - 1
 	}
 	head.Began, s.earliest, s.polled = min(head.Began, max(s.earliest, s.oldest)), record.Never, true
 	if head.Retired && p.Through < second { // what is unread now stays so
@@ -134,8 +142,19 @@ func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 		p.LostBefore = max(p.LostBefore, r.To)
 	}
 	p.Urgent = s.Periods.advance(h, p.Through-s.grace, lost, now)
-	p.Through -= s.lag
+	if !head.Retired {
+		p.Through -= s.heldBack(second - head.Joined)
+	}
 	return p
+}
+
+// heldBack returns for how many seconds the server may be keeping lines to itself. One
+// that buffers, or has not been watched, may do so for all that delay has above its default.
+func (s *Source) heldBack(watchedSeconds int64) int64 {
+	if s.lag > 1 || watchedSeconds < watchSeconds {
+		return max(s.lag, int64((s.cfg.Windows.Delay-window.DefaultDelay)/time.Second))
+	}
+	return s.lag
 }
 
 // Oldest returns the first second that any window of any kind covers.

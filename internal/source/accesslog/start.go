@@ -54,7 +54,8 @@ func (s *Source) ReadBack(since int64, now time.Time) {
 		from = window.Floor(from, int64(s.cfg.Period))
 	}
 	if since > from {
-		from, head.Began, head.LostBefore = since, min(since, now.Unix()), since
+		// Nothing says that the logs which are here go back to where it left off.
+		from, head.Began, s.lost = since, min(since, now.Unix()), []window.Range{{From: since - 1, To: now.Unix() + 1}}
 	}
 	s.follower.Resume(follow.Saved{Since: since}, true, now)
 	s.Periods.begin(from, since < from)
