@@ -1,0 +1,310 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/testbed/simcache"
+	"github.com/trailcount/trailcount/mempool"
+)
+
+const simulatedFormat = `$host $remote_addr [$time_local] "$request" $status $body_bytes_sent $request_time`
+
+// request is one that a machine has served.
+type request struct {
+	second, size  int64
+	status        int
+	vhost, client string
+	took          time.Duration
+	// deleted is set once its line is in no file.
+	deleted bool
+}
+
+// settings are the options that a machine's agent is started with.
+type settings struct {
+	windows       []time.Duration
+	delay, period time.Duration
+	maxSeries     int
+	retireOnStop  bool
+	unwritable    bool // so that no state file can be opened
+	log           logcount.Options
+}
+
+// machine is a web server with a real log, and an agent with a real state file.
+type machine struct {
+	*fleetWorld
+	name, dir string
+	settings  settings
+	// distance is how long a command takes. No two are the same, which puts the agents in order.
+	distance time.Duration
+	// slowness is how long a typical request takes.
+	slowness time.Duration
+
+	requests []request
+	// buffer has the lines that are written at the next multiple of flushEvery seconds.
+	buffer     []byte
+	flushEvery int64
+	written    int // of the requests
+	rotations  int
+	// garbled makes the server log in a format that the agent does not have.
+	garbled bool
+
+	process *process // nil while no agent runs
+	writers []record.WriterID
+	cutOff  atomic.Bool
+	// ungathered is set while Telegraf hangs.
+	ungathered bool
+
+	account
+}
+
+// process is one run of an agent.
+type process struct {
+	*Agent
+	// commands is how many more it lives to send.
+	commands atomic.Int64
+	// seen has the latest head of each machine's that memcached has shown it as a reporter.
+	seen     map[*machine]*record.Head
+	reported int64 // second
+}
+
+// wire is a process's way to a server.
+type wire struct {
+	server  *simulatedServer
+	machine *machine
+	process *process
+}
+
+type simulatedServer struct {
+	*simcache.Server
+	hung atomic.Bool
+}
+
+func (s *simulatedServer) answers() bool { return !s.Down.Load() && !s.hung.Load() }
+
+func (w wire) travel(ctx context.Context) error {
+	if w.process.commands.Add(-1) < 0 {
+		return simcache.ErrDown
+	}
+	if w.server.hung.Load() || w.machine.cutOff.Load() {
+		<-ctx.Done()
+	}
+	time.Sleep(w.machine.distance)
+	return ctx.Err()
+}
+
+func (w wire) Addr() string { return w.server.Addr() }
+
+func (w wire) GetMulti(ctx context.Context, keys []string) (map[string]mempool.Item, error) {
+	if err := w.travel(ctx); err != nil {
+		return nil, err
+	}
+	return w.server.GetMulti(ctx, keys)
+}
+
+func (w wire) Set(ctx context.Context, key string, value []byte, expiry time.Duration) error {
+	if err := w.travel(ctx); err != nil {
+		return err
+	}
+	return w.server.Set(ctx, key, value, expiry)
+}
+
+func (w wire) CompareAndSwap(ctx context.Context, key string, item mempool.Item, expiry time.Duration) error {
+	if err := w.travel(ctx); err != nil {
+		return err
+	}
+	return w.server.CompareAndSwap(ctx, key, item, expiry)
+}
+
+func (m *machine) logPath() string   { return filepath.Join(m.dir, "access.log") }
+func (m *machine) statePath() string { return filepath.Join(m.dir, "state.db") }
+
+// serve logs a request of this second.
+func (m *machine) serve(r request) {
+	now := time.Now()
+	r.second, m.requests = now.Unix(), append(m.requests, request{})
+	m.requests[len(m.requests)-1] = r
+	layout := "%s %s [%s] \"GET /%d HTTP/1.1\" %d %d %.6f\n"
+	if m.garbled {
+		layout = "%s|%s|%s|GET|/%d|%d|%d|%.6f\n"
+	}
+	m.lines++
+	m.buffer = fmt.Appendf(m.buffer, layout, r.vhost, r.client, now.UTC().Format("02/Jan/2006:15:04:05 -0700"), m.lines, r.status, r.size, r.took.Seconds())
+}
+
+func (m *machine) flush() {
+	if len(m.buffer) > 0 {
+		m.appendTo(m.logPath(), m.buffer)
+		m.buffer, m.written, m.wroteAt = m.buffer[:0], len(m.requests), time.Now()
+	}
+}
+
+// appendTo stamps the file with the virtual time.
+func (m *machine) appendTo(path string, text []byte) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	require.NoError(m.t, err)
+	_, err = file.Write(text)
+	require.NoError(m.t, err)
+	require.NoError(m.t, file.Close())
+	require.NoError(m.t, os.Chtimes(path, time.Now(), time.Now()))
+}
+
+// rotate renames the log or, if copying, copies and truncates it.
+func (m *machine) rotate(copying bool) {
+	m.note("rotates, copying: %v", copying)
+	name := func(i int) string { return fmt.Sprint(m.logPath(), ".", i) }
+	for i := m.rotations; i > 0; i-- {
+		require.NoError(m.t, os.Rename(name(i), name(i+1)))
+	}
+	if m.rotations++; copying {
+		text, err := os.ReadFile(m.logPath())
+		require.NoError(m.t, err)
+		m.appendTo(name(1), text)
+		require.NoError(m.t, os.Truncate(m.logPath(), 0))
+	} else {
+		require.NoError(m.t, os.Rename(m.logPath(), name(1)))
+	}
+	m.appendTo(m.logPath(), nil)
+}
+
+// purge rotates the log, and deletes all that is rotated.
+func (m *machine) purge() {
+	m.rotate(false)
+	for m.note("deletes its rotated logs"); m.rotations > 0; m.rotations-- {
+		require.NoError(m.t, os.Remove(fmt.Sprint(m.logPath(), ".", m.rotations)))
+	}
+	for i := range m.written {
+		m.requests[i].deleted = true
+	}
+}
+
+func (m *machine) config() *Config {
+	s := m.settings
+	windows, err := window.NewSet(s.windows, s.delay)
+	require.NoError(m.t, err)
+	s.log.Format = simulatedFormat
+	kind, err := logcount.NewKind(s.log)
+	require.NoError(m.t, err)
+	cfg := &Config{
+		Memcached: mempool.Config{Timeout: simulatedTimeout}, Prefix: "web", Windows: windows, Report: Auto, Hostname: m.name,
+		MaxSeries: s.maxSeries, StateFile: m.statePath(), Period: window.Length(s.period / time.Second), RetireOnStop: s.retireOnStop,
+		Logs: []accesslog.Log{{Patterns: []string{filepath.Join(m.dir, "*.log")}, Kind: kind}},
+	}
+	if s.unwritable {
+		cfg.StateFile = filepath.Join(os.DevNull, "state.db")
+	}
+	return cfg
+}
+
+func (m *machine) start() {
+	m.note("starts with %+v", m.settings)
+	p := &process{seen: map[*machine]*record.Head{}}
+	p.commands.Store(1 << 60)
+	cache := &fleetcache.Cache{Prefix: "web", Log: warn.New(func(warning string) { m.note("warns: %s", warning) })}
+	for _, server := range m.servers {
+		cache.Servers = append(cache.Servers, wire{server, m, p})
+	}
+	var err error
+	time.Sleep(time.Microsecond) // so that no two are of the same age
+	p.Agent, err = assemble(m.config(), nil, cache, time.Now())
+	require.NoError(m.t, err)
+	id := record.WriterID(m.random.Uint64())
+	p.writer.History.Head.Writer, m.writers, m.process = id, append(m.writers, id), p
+	m.noteStart()
+	p.loop = beat.Start(p.tick)
+}
+
+// stop is a clean one.
+func (m *machine) stop() {
+	m.note("stops")
+	p := m.process
+	m.process = nil
+	m.bill(p.Stop())
+}
+
+// kill lets nothing more reach memcached or the state file.
+func (m *machine) kill() {
+	m.note("is killed")
+	p, state := m.process, m.readState()
+	m.process = nil
+	p.commands.Store(0)
+	p.loop.Stop()
+	p.reporter.stop()
+	p.close()
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = p.publisher.Close(ended) // it was cut short
+	m.writeState(state)
+}
+
+// readState returns nil if there is no state file.
+func (m *machine) readState() []byte {
+	state, _ := os.ReadFile(m.statePath())
+	return state
+}
+
+func (m *machine) writeState(state []byte) {
+	if require.NoError(m.t, os.RemoveAll(m.statePath())); state != nil {
+		require.NoError(m.t, os.WriteFile(m.statePath(), state, 0o600))
+	}
+}
+
+func (m *machine) loseState() {
+	m.note("loses its state file")
+	m.writeState(nil)
+}
+
+// retire is the command, as run by an operator who can reach memcached.
+func (m *machine) retire() error {
+	cache := &fleetcache.Cache{Prefix: "web", Log: warn.New(func(string) {})}
+	for _, server := range m.servers {
+		if server.answers() {
+			cache.Servers = append(cache.Servers, server)
+		}
+	}
+	_, err := cache.Retire(context.Background(), m.name, time.Now(), m.settings.delay)
+	m.note("is retired: %v", err)
+	return err
+}
+
+// onRecord returns the machine's latest head that a server both lists and has, or nil.
+func (m *machine) onRecord() (latest *record.Head) {
+	for _, server := range m.servers {
+		for _, id := range m.writers {
+			shard, name := record.RosterName(id.Shard()), record.HeadName(id)
+			items, _ := server.GetMulti(context.Background(), []string{shard, name}) // one that is down has nothing
+			if !server.answers() || items[name].Value == nil {
+				continue
+			}
+			members, _ := record.DecodeRoster(items[shard].Value)
+			listed := slices.ContainsFunc(members, func(o record.Member) bool { return o.Writer == id })
+			if h := new(record.Head); listed && h.Decode(items[name].Value) == nil {
+				latest = later(latest, h)
+			}
+		}
+	}
+	return latest
+}
+
+func later(a, b *record.Head) *record.Head {
+	if a == nil || b != nil && (b.BeatMilli > a.BeatMilli || b.BeatMilli == a.BeatMilli && b.Version > a.Version) {
+		return b
+	}
+	return a
+}
+
+func (m *machine) note(format string, args ...any) { m.fleetWorld.note(m.name+" "+format, args...) }
