@@ -115,7 +115,7 @@ func (h *History) Resume(s *Snapshot) {
 	}
 	for i, a := range head.Abilities {
 		if had := old.Ability(a.Topic); had != nil {
-			head.Abilities[i] = *had
+			head.Abilities[i].Since, head.Abilities[i].Active = had.Since, had.Active || a.Active
 		} else if old.Annexed || a.Kind != record.Counts {
 			head.Abilities[i].Since = next
 		}

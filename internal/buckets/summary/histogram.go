@@ -3,6 +3,7 @@ package summary
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -79,7 +80,11 @@ func (h *Histogram) Add(d time.Duration) {
 		h.Within[i].N += int64(uint64(d-h.Within[i].Threshold-1) >> 63) // no branch to mispredict
 	}
 	shift := max(bits.Len64(micros)-octaveBits-1, 0)
-	h.AddBin(min(shift*Octave+int(micros>>shift), Bins-1), 1)
+	bin := min(shift*Octave+int(micros>>shift), Bins-1)
+	if uint(bin-h.low) >= uint(len(h.bins)) {
+		h.reach(bin)
+	}
+	h.bins[bin-h.low]++
 }
 
 // AddBin adds to one of the [Bins].
@@ -120,7 +125,8 @@ func (h *Histogram) AddTotal(micros, nanos int64) {
 
 // Reset empties the histogram, and keeps its thresholds.
 func (h *Histogram) Reset() {
-	h.Micros, h.Nanos, h.bins = 0, 0, h.bins[:0]
+	h.Micros, h.Nanos = 0, 0
+	clear(h.bins)
 	for i := range h.Within {
 		h.Within[i].N = 0
 	}
@@ -162,38 +168,64 @@ func (h *Histogram) AppendTo(to []byte) []byte {
 		to = appendNumbers(to, int64(w.Threshold/time.Microsecond), w.N)
 	}
 	last := -h.low
-	for i, n := range h.bins {
-		switch {
-		case n == 0:
-			continue
-		case n == 1:
-			to = binary.AppendUvarint(to, uint64(i-last)<<1)
-		default:
-			to = binary.AppendUvarint(binary.AppendUvarint(to, uint64(i-last)<<1|1), uint64(n))
+	for start := 0; start < len(h.bins); start += Octave {
+		// Which bins are empty is too random for a branch.
+		var filled uint64
+		for i, n := range (*[Octave]int64)(h.bins[start:]) {
+			filled |= uint64(-n) >> 63 << i
 		}
-		last = i
+		for ; filled != 0; filled &= filled - 1 {
+			i := start + bits.TrailingZeros64(filled)
+			if n := h.bins[i]; n == 1 {
+				to = binary.AppendUvarint(to, uint64(i-last)<<1)
+			} else {
+				to = binary.AppendUvarint(binary.AppendUvarint(to, uint64(i-last)<<1|1), uint64(n))
+			}
+			last = i
+		}
 	}
 	return to
 }
 
 // Merge makes a histogram a [Summary].
-func (h *Histogram) Merge(encoded []byte) { ReadHistogram(encoded, h.AddTotal, h.AddWithin, h.AddBin) }
+func (h *Histogram) Merge(encoded []byte) {
+	for bins := ReadHistogram(encoded, h.AddTotal, h.AddWithin); bins.More(); {
+		bin, n := bins.Next()
+		if uint(bin-h.low) >= uint(len(h.bins)) {
+			h.reach(bin)
+		}
+		h.bins[bin-h.low] = int64(min(uint64(h.bins[bin-h.low]+n), math.MaxInt64))
+	}
+}
 
-// ReadHistogram passes on the parts of an encoded histogram.
-func ReadHistogram(encoded []byte, total func(micros, nanos int64), within func(Within), bin func(bin int, n int64)) {
+// EncodedBins is the bins of an encoded histogram that are still to be read.
+type EncodedBins struct {
+	rest reader
+	at   int64
+}
+
+// ReadHistogram passes on the first parts of an encoded histogram, and returns its bins.
+func ReadHistogram(encoded []byte, total func(micros, nanos int64), within func(Within)) EncodedBins {
 	r := reader(encoded)
 	total(r.next(), r.next())
 	for left := r.next(); left > 0 && len(r) > 0; left-- {
 		within(Within{time.Duration(min(r.next(), 1<<50)) * time.Microsecond, r.next()})
 	}
-	for at := int64(0); len(r) > 0; {
-		step, n := r.next(), int64(1)
-		if step&1 != 0 {
-			n = r.next()
-		}
-		if at += step >> 1; at >= Bins {
-			return
-		}
-		bin(int(at), n)
+	return EncodedBins{rest: r}
+}
+
+// More reports whether there is a next bin.
+func (b *EncodedBins) More() bool { return len(b.rest) > 0 }
+
+// Next returns a bin and its count.
+func (b *EncodedBins) Next() (bin int, n int64) {
+	var step int64
+	if r := b.rest; len(r) > 1 && (r[0]|r[1]) < 0x80 { // nearly always, and with no branch on whether a count follows
+		counted := int64(r[0] & 1)
+		step, n, b.rest = int64(r[0]), 1+counted*(int64(r[1])-1), r[1+counted:]
+	} else if step, n = b.rest.next(), 1; step&1 != 0 {
+		n = b.rest.next()
 	}
+	b.at = min(b.at+step>>1, Bins-1)
+	return int(b.at), n
 }

@@ -57,7 +57,7 @@ func (b *block) histograms(add func(column int, n int64)) {
 	belt := b.belt
 	for i, encoded := range b.page.Summaries() {
 		s := b.layout.series[i]
-		summary.ReadHistogram(encoded, func(micros, nanos int64) {
+		bins := summary.ReadHistogram(encoded, func(micros, nanos int64) {
 			add(s.column+microsColumn, micros)
 			add(s.column+nanosColumn, nanos)
 		}, func(w summary.Within) {
@@ -67,16 +67,18 @@ func (b *block) histograms(add func(column int, n int64)) {
 			if t := slices.Index(belt.thresholds, w.Threshold); t >= 0 {
 				add(s.column+firstThresholdColumn+t, w.N)
 			}
-		}, func(bin int, n int64) {
-			if s.octaves == nil {
-				s.octaves = make([]int, summary.Bins/summary.Octave)
-			}
+		})
+		if s.octaves == nil {
+			s.octaves = make([]int, summary.Bins/summary.Octave)
+		}
+		for bins.More() {
+			bin, n := bins.Next()
 			octave := &s.octaves[bin/summary.Octave]
 			if *octave == 0 {
 				*octave = belt.newRun()
 			}
 			add(*octave+bin%summary.Octave, n)
-		})
+		}
 	}
 }
 

@@ -68,7 +68,7 @@ func (w *Writer) Awaited() bool {
 func (w *Writer) Fault(kind record.Kind, length window.Length, end int64) Reason {
 	h, span, width := &w.Head, kind.Span(length, end), kind.Width(length)
 	switch short := h.Through < span.To && !h.Finished(); {
-	case h.Version == 0 || short && w.Succeeded != 0:
+	case h.Version == 0 || w.Succeeded != 0 && (short || w.doubles(span)):
 		return Lost
 	case short && h.Stopped:
 		return Stopped
@@ -86,6 +86,12 @@ func (w *Writer) Fault(kind record.Kind, length window.Length, end int64) Reason
 		return Unsupported
 	}
 	return ""
+}
+
+// doubles reports whether the next writer of its host, which did not know of it,
+// has read back over seconds that it has counted too.
+func (w *Writer) doubles(span window.Range) bool {
+	return len(w.Head.Pages) > 0 && span.Overlaps(window.Range{From: w.Succeeded, To: w.Head.BeatMilli/1000 + 1})
 }
 
 // lacks takes in the pages that say what was folded, without which no series is sure.

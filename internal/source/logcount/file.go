@@ -12,6 +12,8 @@ import (
 	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
+const maxStrays = 2
+
 var errNoTime = errors.New("it has no time")
 
 // File counts the lines of one file.
@@ -28,6 +30,8 @@ type File struct {
 	entry   logformat.Entry
 	scratch []byte
 	only    *group // if no tag depends on the line
+	// strays is how many more lines with no duration are requests that have none, and not a format that has none.
+	strays int
 	rejects
 }
 
@@ -125,8 +129,11 @@ func (f *File) add(second int64) {
 
 	switch {
 	case e.Untimed:
-		c.untimed = max(c.untimed, second+1)
+		if f.strays--; f.strays < 0 {
+			c.untimed = max(c.untimed, second+1)
+		}
 	case e.Nanos >= 0 && c.kind.Latency:
+		f.strays = maxStrays
 		if g.timing == nil {
 			g.timing = f.timing()
 		}
@@ -165,6 +172,13 @@ func (f *File) rank(second int64, class series.Class) {
 
 func (f *File) group() *group {
 	c := f.counter
+	if c.byRoute != nil {
+		g := &c.byRoute[c.kind.Routes.Number(f.entry.Path)]
+		if *g == nil {
+			*g = f.newGroup()
+		}
+		return *g
+	}
 	c.raw = c.raw[:0]
 	for i := range c.kind.splits {
 		value := f.raw(&c.kind.splits[i])

@@ -89,8 +89,9 @@ func Announce(head *record.Head, kinds []*Kind) {
 	var thresholds []time.Duration
 	can := func(t record.Topic, active bool) {
 		if head.Ability(t) == nil {
-			head.Abilities = append(head.Abilities, record.Ability{Topic: t, Active: active})
+			head.Abilities = append(head.Abilities, record.Ability{Topic: t})
 		}
+		head.Ability(t).Active = head.Ability(t).Active || active
 	}
 	by := func(kind record.Kind, tags []Tag) {
 		if len(tags) > 0 {
@@ -102,7 +103,7 @@ func Announce(head *record.Head, kinds []*Kind) {
 	for _, k := range kinds {
 		by(record.Counts, k.Tags)
 		if by(record.Latency, k.LatencyTags); k.Latency {
-			can(Timing, false)
+			can(Timing, k.Format.Timed())
 			thresholds, head.Off = append(thresholds, k.Thresholds...), head.Off&^(1<<record.Latency)
 		}
 		for _, t := range k.Top {
@@ -114,7 +115,7 @@ func Announce(head *record.Head, kinds []*Kind) {
 	}
 	thresholds = slices.Compact(slices.Sorted(slices.Values(thresholds)))
 	for _, t := range thresholds {
-		can(Timing.Within(int64(t)), false)
+		can(Timing.Within(int64(t)), head.Ability(Timing).Active)
 	}
 	for _, k := range kinds {
 		k.Thresholds = thresholds

@@ -156,3 +156,9 @@ func candidates(spec string, need *Need) ([]candidate, error) {
 func (f *Format) DurationAdvice(name string) string {
 	return f.candidates[max(0, slices.IndexFunc(f.candidates, func(c candidate) bool { return c.name == name }))].advice
 }
+
+// Timed reports whether the format is known to have a duration before any line is read.
+func (f *Format) Timed() bool {
+	t, pasted := f.candidates[0].reader.(*template)
+	return len(f.candidates) == 1 && pasted && t.found[durationRole]
+}

@@ -17,6 +17,7 @@ type pattern struct {
 	segments []segment
 	subtree  bool
 	excluded bool
+	number   int // from 1, among the routes
 }
 
 // segment is a wildcard, or decoded text. That of {$} is empty.

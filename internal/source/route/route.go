@@ -5,6 +5,7 @@ package route
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -21,31 +22,31 @@ const (
 // Table is a set of routes and exclusions, of which the most specific that
 // matches a path decides. It is safe for concurrent use, and allocates nothing.
 type Table struct {
-	root                 node
-	automatic, excluding bool
+	root      node
+	listed    int
+	excluding bool
 }
 
 // node is the place after some segments.
 type node struct {
 	literals []*edge
-	// byInitial chains those of the literals that a path with no escapes can match.
-	byInitial [initials]*edge
-	wildcard  *node
+	// byHash chains those of the literals that a path with no escapes can match.
+	byHash   []*edge
+	wildcard *node
 	// whole is the pattern that ends here, and subtree the one that takes any further segments.
 	whole, subtree *pattern
 }
-
-const initials = 16
 
 type edge struct {
 	segment string
 	to      *node
 	next    *edge
+	slashed bool // so that only a path with escapes can match it
 }
 
 // New checks the options routes and exclude. With no routes, they are made from the paths.
 func New(routes, exclude []string) (*Table, error) {
-	t := &Table{automatic: len(routes) == 0, excluding: len(exclude) > 0}
+	t := &Table{listed: len(routes), excluding: len(exclude) > 0}
 	kept, err := parseAll(routes)
 	if err == nil {
 		err = checkOverlaps(kept)
@@ -57,7 +58,8 @@ func New(routes, exclude []string) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("exclude: %w", err)
 	}
-	for _, p := range kept {
+	for i, p := range kept {
+		p.number = i + 1
 		t.root.add(p)
 	}
 	for _, p := range dropped { // last, so that it replaces a route for the same paths
@@ -89,12 +91,26 @@ func (n *node) child(segment string) *node {
 	if i := slices.IndexFunc(n.literals, func(e *edge) bool { return e.segment == segment }); i >= 0 {
 		return n.literals[i].to
 	}
-	e := &edge{segment: segment, to: new(node)}
-	if n.literals = append(n.literals, e); !strings.Contains(segment, "/") {
-		chain := &n.byInitial[(segment + "/")[0]%initials]
-		e.next, *chain = *chain, e
+	e := &edge{segment: segment, to: new(node), slashed: strings.Contains(segment, "/")}
+	n.literals = append(n.literals, e)
+	n.byHash = make([]*edge, 8<<bits.Len(uint(len(n.literals))))
+	for _, e := range n.literals {
+		if !e.slashed {
+			chain := n.chain([]byte(e.segment))
+			e.next, *chain = *chain, e
+		}
 	}
 	return e.to
+}
+
+// chain goes by a segment's length and ends, which tell nearly all siblings apart
+// for far less than a real hash.
+func (n *node) chain(segment []byte) **edge {
+	hash := len(segment)
+	if hash > 1 {
+		hash += 3*int(segment[0]) + 31*int(segment[hash-2]) + 7*int(segment[hash-1])
+	}
+	return &n.byHash[hash&(len(n.byHash)-1)]
 }
 
 // HasExclusions reports whether any path is excluded.
@@ -119,10 +135,21 @@ func climbs(path []byte) bool {
 	return false
 }
 
+// Listed returns the number of routes.
+func (t *Table) Listed() int { return t.listed }
+
+// Number returns a path's route by its place in the list, from 1, or 0 if it has none.
+func (t *Table) Number(path []byte) int {
+	if p := t.find(path); p != nil {
+		return p.number
+	}
+	return 0
+}
+
 // Append appends the route of a request: its pattern as written, [Unmatched], or
 // if the table has no routes, at most 256 bytes of the path with {id} for its ids.
 func (t *Table) Append(to, path []byte, status int) []byte {
-	if t.automatic {
+	if t.listed == 0 {
 		return appendAutomatic(to, path, status)
 	}
 	if p := t.find(path); p != nil && !p.excluded {
@@ -177,14 +204,21 @@ func (n *node) literal(path []byte, encoded bool) (*node, int) {
 		}
 		return nil, 0
 	}
-	initial := byte('/')
-	if len(path) > 0 {
-		initial = path[0]
-	}
-	for e := n.byInitial[initial%initials]; e != nil; e = e.next {
-		length := len(e.segment)
-		if (length == len(path) || length < len(path) && path[length] == '/') && string(path[:length]) == e.segment {
-			return e.to, length
+	switch len(n.literals) {
+	case 0:
+	case 1:
+		if e := n.literals[0]; (len(e.segment) == len(path) || len(e.segment) < len(path) && path[len(e.segment)] == '/') &&
+			string(path[:len(e.segment)]) == e.segment && !e.slashed {
+			return e.to, len(e.segment)
+		}
+	default:
+		if end := bytes.IndexByte(path, '/'); end >= 0 {
+			path = path[:end]
+		}
+		for e := *n.chain(path); e != nil; e = e.next {
+			if string(path) == e.segment {
+				return e.to, len(path)
+			}
 		}
 	}
 	return nil, 0

@@ -46,8 +46,12 @@ func (r *Reader) readHeads(ctx context.Context) error {
 	replies = r.cache.ask(second, names, silent(replies)...)
 	// A fleet that seems to have just begun may be a newcomer in a cache that was just emptied.
 	established := false
+	// Just after an outage, a writer's silence may be the servers' own.
+	outage := r.own != nil && !slices.ContainsFunc(r.own.mirrors, func(m *mirror) bool { return !recent(m.failedAt.Load(), now) })
 	for _, w := range writers {
-		r.takeHead(w, replies, settled)
+		if r.takeHead(w, replies, settled); outage && w.Awaited() {
+			w.Heard = max(w.Heard, now-noticeSeconds)
+		}
 		established = established || w.Head.Joined < now-noticeSeconds+1
 	}
 	r.settled = len(replies) == 0 || established && slices.Contains(settled, true)
