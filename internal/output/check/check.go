@@ -24,6 +24,9 @@ type Report struct {
 
 func (r *Report) ok(text string) { fmt.Fprintln(r.Out, "ok   ", warn.Printable(text)) }
 
+// note is for what is worth knowing, and may well be as it should.
+func (r *Report) note(text string) { fmt.Fprintln(r.Out, "note ", warn.Printable(text)) }
+
 func (r *Report) warn(text string) {
 	r.Warnings++
 	fmt.Fprintln(r.Out, "warn ", warn.Printable(text))
@@ -43,7 +46,7 @@ func (r *Report) Block(ctx context.Context, cfg *agent.Config) {
 	}
 	r.memcached(ctx, cfg)
 	for _, log := range cfg.Logs {
-		r.log(log)
+		r.log(log, cfg.Windows)
 	}
 	if len(cfg.Logs)+len(cfg.Keys) > 0 {
 		r.stateFile(cfg)

@@ -1,101 +1,122 @@
 package check
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/source/logcount"
-	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
-const (
-	lastLines = 100
-	lastBytes = 2 * logformat.MaxLineBytes
-)
+// A log that was last written more than bufferedSeconds after its newest time may
+// as well have been copied. Past the longest delay there is nothing to set.
+const bufferedSeconds, longestDelaySeconds = 90, 3600
 
-func (r *Report) log(log accesslog.Log) {
+func (r *Report) log(log accesslog.Log, windows window.Set) {
+	kind, timed := log.Kind, false
 	for _, pattern := range log.Patterns {
 		names, err := follow.Expand(pattern)
 		if err != nil {
 			r.fail(follow.Explain(pattern, err).Error())
 		}
 		for _, name := range names {
-			if lines, err := tail(name); err != nil {
+			s, err := takeSample(name, kind)
+			if err != nil {
 				r.fail(follow.Explain(name, err).Error())
-			} else {
-				r.lines(name, lines, log.Kind)
+				continue
+			}
+			if r.lines("log "+name+": ", s); s.accepted > 0 {
+				r.lacks("log "+name+": ", s, kind)
+				r.lateness("log "+name+": ", s, windows.Delay)
+				timed = timed || !s.untimed
 			}
 		}
 	}
+
+	lead := "log " + strings.Join(log.Patterns, ", ") + ": "
+	if kind.Routes.HasRoutes() && !slices.ContainsFunc(tagsOf(kind), func(t logcount.Tag) bool { return t.Name == "route" }) {
+		r.warn(lead + `it has routes, but nothing is split by them: add "route" to tags`)
+	}
+	if text := unserved(record.Latency, "latency", windows); text != "" && kind.Latency && timed {
+		r.warn(lead + text)
+	} else if text != "" && kind.Latency {
+		r.note(lead + text)
+	}
+	if text := unserved(record.Top, "top items", windows); text != "" && len(kind.Top) > 0 {
+		r.warn(lead + text)
+	}
 }
 
-// tail returns a file's last whole lines.
-func tail(name string) ([][]byte, error) {
-	info, err := os.Stat(name)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, follow.ErrNotRegular
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	from := max(0, info.Size()-lastBytes)
-	text, err := io.ReadAll(io.NewSectionReader(file, from, lastBytes))
-	if from > 0 {
-		_, text, _ = bytes.Cut(text, []byte("\n"))
-	}
-	lines := bytes.Split(text, []byte("\n"))
-	return lines[max(0, len(lines)-1-lastLines) : len(lines)-1], err
-}
-
-func (r *Report) lines(name string, lines [][]byte, kind *logcount.Kind) {
-	var accepted, rejected int
-	var last, rejection string
-	parser := kind.Parser()
-	for _, line := range lines {
-		var e logformat.Entry
-		switch err := parser.Parse(line, &e); {
-		case err == nil:
-			accepted, last = accepted+1, describe(&e)
-		case !errors.Is(err, logformat.ErrNoRequest):
-			rejected, rejection = rejected+1, fmt.Sprintf("%v: %s", err, logcount.Sample(line))
+// unserved says which windows are no whole number of a kind's buckets, if any.
+func unserved(kind record.Kind, what string, windows window.Set) string {
+	var parts []string
+	for _, l := range windows.Lengths {
+		if !kind.Serves(l) {
+			parts = append(parts, fmt.Sprintf("window %v has no %s, since it is no multiple of %v", l, what, window.Length(kind.Width(l))))
 		}
 	}
-	lead := fmt.Sprintf("log %s: read %d of its last %d lines", name, accepted, accepted+rejected)
+	return strings.Join(parts, "; ")
+}
+
+func (r *Report) lines(lead string, s *sample) {
+	read := fmt.Sprintf("%sread %d of its last %d lines", lead, s.accepted, s.accepted+s.rejected)
 	switch {
-	case accepted+rejected == 0:
-		r.warn("log " + name + ": readable, but has no line to try the format on")
-	case accepted == 0:
-		r.fail(lead + ", so set format to the server's; the last was rejected because " + rejection)
-	case rejected > 0:
-		r.warn(lead + "; the last good one has " + last + "; one was rejected because " + rejection)
+	case s.accepted+s.rejected == 0:
+		r.warn(lead + "readable, but has no line to try the format on")
+	case s.accepted == 0:
+		r.fail(read + ", so set format to the server's; the last was rejected because " + s.rejection)
+	case s.rejected > 0:
+		r.warn(read + " as " + s.format + "; the last good one has " + s.last + "; one was rejected because " + s.rejection)
 	default:
-		r.ok(lead + "; the last has " + last)
+		r.ok(read + " as " + s.format + "; the last has " + s.last)
 	}
 }
 
-func describe(e *logformat.Entry) string {
-	text := "no time"
-	if e.Second > 0 {
-		text = "time " + time.Unix(e.Second, 0).UTC().Format(time.RFC3339)
+// lacks says what the lines do not have.
+func (r *Report) lacks(lead string, s *sample, kind *logcount.Kind) {
+	if s.sizeless {
+		r.warn(lead + "its format has no size, so requests are counted and bytes are not: add the response's size to the server's format, or name its field in format")
 	}
-	text += fmt.Sprintf(", status %d, %d bytes", e.Status, e.Size)
-	if len(e.Host) > 0 {
-		text += ", vhost " + series.Clean(string(e.Host))
+	if s.untimed && kind.Latency {
+		r.note(lead + "its format has no duration, so there is no latency: " + kind.Format.DurationAdvice(s.format))
 	}
-	if len(e.Method) > 0 {
-		text += ", method " + series.Clean(string(e.Method))
+	for _, tag := range tagsOf(kind) {
+		if value, lacking := s.lacking[tag]; lacking {
+			advice := "add it to the server's format, or name its field in format"
+			if tag.Name == "vhost" {
+				advice = `log it, as with "$host" at the start of nginx's log_format or with Apache's vhost_combined, or use the tag file`
+			}
+			r.warn(fmt.Sprintf("%snone of those lines has a value for %s, so it will always be %q: %s", lead, tag.Name, value, advice))
+		}
 	}
-	return text
+}
+
+// lateness goes by the file's last write, which is when its last line came.
+func (r *Report) lateness(lead string, s *sample, delay time.Duration) {
+	late := s.written.Unix() - s.newest
+	if s.newest == 0 || !s.endsWell || late <= max(1, int64(delay/time.Second)) || late+2 > longestDelaySeconds {
+		return
+	}
+	text := fmt.Sprintf("%sits last line was written %d s after its time, which is more than delay, so such lines count late: "+
+		"if the server buffers its log, set delay = \"%ds\" on every host, or 2 s more than the server's flush interval if that is longer", lead, late, late+2)
+	if late <= bufferedSeconds {
+		r.warn(text)
+	} else {
+		r.note(text)
+	}
+}
+
+// tagsOf returns all that a kind splits or ranks by, each once.
+func tagsOf(kind *logcount.Kind) (tags []logcount.Tag) {
+	for _, tag := range slices.Concat(kind.Tags, kind.LatencyTags, kind.Top) {
+		if !slices.Contains(tags, tag) {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
 }
