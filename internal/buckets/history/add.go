@@ -90,7 +90,7 @@ func (h *History) count(kind record.Kind, s *Series, class series.Class, second,
 }
 
 func (h *History) seek(c *cursor, kind record.Kind, width, second int64) {
-	if c.sheet == nil || second < c.sheet.seconds.From || second >= c.sheet.seconds.To {
+	if c.sheet == nil || c.sheet.id.Width != width || second < c.sheet.seconds.From || second >= c.sheet.seconds.To {
 		*c = cursor{sheet: h.span(kind.PageAt(width, second)).open()}
 	}
 }

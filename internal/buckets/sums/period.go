@@ -39,6 +39,9 @@ func Period(prefix string, h *record.Head, id record.PageID, parts []*record.Pag
 		scope.End = span.To
 		for _, row := range arrange(c.Name, weighed[c.Name], maxSeries) {
 			t := Total{Scope: scope, Series: row.Key, Web: c.Web}
+			if row.Key.Tagged() && h.Lacks(record.Topic{}.ByTags(row.Key), span.From) { // the tags have changed
+				t.Missing = 1
+			}
 			for _, part := range row.Parts {
 				for class, n := range part {
 					t.ByClass[class] = counter.Plus(t.ByClass[class], n)
