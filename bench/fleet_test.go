@@ -3,8 +3,11 @@
 package bench
 
 import (
+	"bytes"
 	"context"
+	encoding "encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"testing"
 	"time"
@@ -180,6 +183,7 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 	windows, err := window.NewSet([]time.Duration{time.Minute, longest}, delay)
 	require.NoError(t, err)
 	f.cache = fleetcache.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
+	var past *history.Snapshot
 	for i := range f.writers {
 		head, err := history.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-6*time.Minute).Truncate(time.Minute))
 		require.NoError(t, err)
@@ -190,11 +194,35 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 		for _, key := range load.keys() {
 			w.handles = append(w.handles, history.Series{Key: key})
 		}
-		f.writers[i] = w
+		if f.writers[i] = w; i == 0 {
+			past = f.advance(w)
+		} else {
+			w.history.Resume(copyFor(head.Writer, past))
+		}
 	}
 	f.publish()
 	f.publish()
 	return f
+}
+
+// copyFor gives another writer the same past, which is far quicker than counting it again.
+func copyFor(writer record.WriterID, s *history.Snapshot) *history.Snapshot {
+	head, pages := s.Head, make([]*record.Page, len(s.Pages))
+	for i, page := range s.Pages {
+		raw := bytes.Replace(page.Bytes[:len(page.Bytes)-crc32.Size], encoding.BigEndian.AppendUint64(nil, uint64(head.Writer)), encoding.BigEndian.AppendUint64(nil, uint64(writer)), 1)
+		pages[i], _ = record.DecodePage(encoding.BigEndian.AppendUint32(raw, crc32.Checksum(raw, crc32.MakeTable(crc32.Castagnoli))))
+	}
+	head.Writer = writer
+	return history.NewSnapshot(head, pages)
+}
+
+func (f *busyFleet) advance(w simulated) *history.Snapshot {
+	now, head := time.Now(), &w.history.Head
+	old := window.Floor(now.Unix(), 60) - 240
+	for w.history.Trim(now); head.Through < now.Unix(); head.Through++ {
+		f.traffic.count(w.history, w.handles, head.Through, head.Through < old)
+	}
+	return w.history.Seal(now)
 }
 
 // publish brings every writer up to the present.
@@ -202,12 +230,8 @@ func (f *busyFleet) publish() {
 	const workers = 4
 	beat.Each(workers, func(worker int) {
 		for i := worker; i < len(f.writers); i += workers {
-			w, now := f.writers[i], time.Now()
-			old := window.Floor(now.Unix(), 60) - 180
-			for w.history.Trim(now); w.history.Head.Through < now.Unix(); w.history.Head.Through++ {
-				f.traffic.count(w.history, w.handles, w.history.Head.Through, w.history.Head.Through < old)
-			}
-			w.publisher.Offer(w.history.Seal(now))
+			w := f.writers[i]
+			w.publisher.Offer(f.advance(w))
 			if err := w.publisher.Sync(context.Background()); err != nil {
 				f.t.Error(err)
 			}
