@@ -111,7 +111,7 @@ func TestShowAndCheckOnlyRead(t *testing.T) {
 	require.Equal(t, []int64{s.total(), s.total()}, []int64{f.Counters[0].Windows[1].Sum, trend})
 	require.Equal(t, []show.Writer{{Host: "a", Origin: "log", Version: "0.1.0", Share: 0.5, LagSeconds: f.Writers[0].LagSeconds, Missing: true, Stopped: true}}, f.Writers[:1])
 	text := run(t, "", append([]string{"show"}, flags...)...).stdout
-	require.Regexp(t, `requests +log .* 288 \(2 missing\) .*% +[▁-█]{30}\n`, text)
+	require.Regexp(t, `requests +log .* 288 \(2 missing\) +[▁-█]{30}\n`, text)
 	require.Regexp(t, `web_orders +1,234 +windows unknown`, text)
 	require.NotContains(t, text, "\x1b")
 

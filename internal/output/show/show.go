@@ -1,7 +1,11 @@
 // Package show describes a fleet to a person or a script. It only reads.
+//
+// A [Viewer] turns what is in memcached into a [Fleet], which is the JSON. [Lines]
+// lays fleets out for a screen, and [Watch] keeps a terminal up to date with them.
 package show
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,151 +17,107 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
-	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/mempool"
 )
 
-// patience is the least time that a look is given, since it starts with nothing.
-const patience = 6 * time.Second
+const (
+	// patience is the least time that each step of a look is given, since it starts with nothing.
+	patience = 6 * time.Second
+	// A read that took longer than staleAfter is brought up to date by another.
+	staleAfter = time.Second
+)
 
-// Fleet is what one block's prefix looks like. Its JSON is what scripts read.
-type Fleet struct {
-	Prefix   string    `json:"prefix"`
-	Time     time.Time `json:"time"`
-	Counters []Counter `json:"counters"`
-	// Keys are those of layout total, whose windows only an agent knows.
-	Keys    []Key    `json:"keys"`
-	Writers []Writer `json:"writers"`
+// Options say what to look at. The zero value leaves each choice to the viewer.
+type Options struct {
+	// Window need not be among the block's windows.
+	Window window.Length
+	By     string
+	Order  Order
 }
 
-// Counter is one series in all windows.
-type Counter struct {
-	Prefix  string            `json:"prefix"`
-	Origin  string            `json:"origin"`
-	Name    string            `json:"counter"`
-	Tags    map[string]string `json:"tags,omitempty"`
-	Windows []Window          `json:"windows"`
-	// Trend splits the last hour, or the longest window if that is shorter, into
-	// equal steps. Tagged series have none.
-	Trend []int64 `json:"trend,omitempty"`
-}
-
-// Window has the fields of a point.
-type Window struct {
-	Window  string `json:"window"`
-	Sum     int64  `json:"sum"`
-	Sum5xx  *int64 `json:"sum_5xx,omitempty"`
-	Seconds int64  `json:"seconds"`
-	Hosts   int    `json:"hosts"`
-	Missing int    `json:"missing"`
-}
-
-// Key is the present value of a key that only grows.
-type Key struct {
-	Prefix string `json:"prefix"`
-	Name   string `json:"counter"`
-	// Value is null if no server has a number.
-	Value *uint64 `json:"value"`
-	Note  string  `json:"note"`
-}
-
-// Writer is an agent or a Go service.
-type Writer struct {
-	Host    string `json:"host"`
-	Origin  string `json:"origin"`
-	Version string `json:"version"`
-	// Share is its part of its origin's trend, by requests if it counts those.
-	Share float64 `json:"share"`
-	// LagSeconds is how far its counts are behind the present.
-	LagSeconds int64 `json:"lag_seconds"`
-	Reporter   bool  `json:"reporter"`
-	Missing    bool  `json:"missing"`
-	Stopped    bool  `json:"stopped"`
-}
-
-// Viewer keeps what it has read, so that looking again is cheap.
+// Viewer keeps what it has read, so that looking again is cheap. It is not safe for concurrent use.
 type Viewer struct {
-	cfg        *agent.Config
-	log        *warn.Log
-	pool       *mempool.Pool
-	reader     *fleetcache.Reader
-	keys       *appkeys.Config
-	seconds    *appkeys.SecondReader
-	found      []appkeys.Key
-	discovered time.Time
+	Options
+	cfg    *agent.Config // with Window among its windows
+	pool   *mempool.Pool
+	reader *fleetcache.Reader
+	keys   *keyReader
 }
 
 // NewViewer connects to a block's servers.
-func NewViewer(cfg *agent.Config, log *warn.Log) (*Viewer, error) {
-	pool, err := cfg.Connect()
+func NewViewer(block *agent.Config, o Options, log *warn.Log) (*Viewer, error) {
+	pool, err := block.Connect()
 	if err != nil {
 		return nil, err
 	}
 	if pool == nil {
 		return nil, errors.New("servers: none given, and an agent that runs alone shares nothing to show")
 	}
-	v := &Viewer{cfg: cfg, log: log, pool: pool, keys: cfg.KeysOn(pool, log)}
-	v.keys.ReadOnly = true
+	cfg := *block
+	o.Window = cmp.Or(o.Window, cfg.Windows.Lengths[0])
+	cfg.Windows.Lengths = slices.Compact(slices.Sorted(slices.Values(append([]window.Length{o.Window}, cfg.Windows.Lengths...))))
+	v := &Viewer{Options: o, cfg: &cfg, pool: pool, keys: newKeyReader(&cfg, pool, log)}
 	v.reader = fleetcache.NewReader(fleetcache.NewCache(cfg.Prefix, pool, log), nil, cfg.Windows, cfg.MaxSeries)
 	v.reader.KeepApart = true
-	v.seconds = appkeys.NewSecondReader(v.keys)
 	return v, nil
 }
 
 // Close closes the connections.
 func (v *Viewer) Close() { v.pool.Close() }
 
-// Look reads the fleet. It fails if no server answers.
-func (v *Viewer) Look(ctx context.Context, now time.Time) (Fleet, error) {
-	f := Fleet{Prefix: string(v.cfg.Prefix), Time: time.Unix(v.cfg.Windows.End(now), 0), Counters: []Counter{}, Keys: []Key{}, Writers: []Writer{}}
-	for more := true; more; {
-		var err error
-		ctx, cancel := v.step(ctx)
-		more, err = v.reader.Refresh(ctx, now)
-		if cancel(); err != nil {
-			return f, fmt.Errorf("prefix %s: %w", f.Prefix, err)
-		}
+// Look reads the fleet as it is now. It fails if no server answers.
+func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
+	now, err := v.refresh(ctx)
+	if err != nil {
+		return Fleet{}, fmt.Errorf("prefix %s: %w", v.cfg.Prefix, err)
+	}
+	f := Fleet{
+		Prefix: string(v.cfg.Prefix), Time: time.Unix(v.cfg.Windows.End(now), 0), Window: v.Window.String(), Notes: []string{},
+		Missing: []Absence{}, Traffic: []Traffic{}, Counters: []Counter{}, Timers: []Timer{}, Keys: []Key{}, Writers: []Writer{},
 	}
 	trends := map[record.Origin]trend{record.Log: v.newTrend(now), record.App: v.newTrend(now), record.Key: v.newTrend(now)}
-	f.addWriters(v.reader.Writers(), trends, now)
-	totals := v.reader.Report(v.cfg.ExpectedHosts).Totals
+	writers, report := v.reader.Writers(), v.reader.Report(v.cfg.ExpectedHosts)
+	f.addWriters(writers, trends, now)
 
-	ctx, cancel := v.step(ctx)
-	defer cancel()
-	for _, result := range v.seconds.Read(ctx, now, v.keys.Listed(appkeys.PerSecond)) {
-		totals = append(totals, result.Total)
+	origins := map[record.Origin]*origin{}
+	for _, name := range []record.Origin{record.Log, record.App} {
+		o := &origin{Viewer: v, Fleet: v.reader.Fleet(name), end: f.Time.Unix(), report: &report}
+		if origins[name] = o; len(o.Writers) > 0 {
+			o.describe(&f, writers)
+		}
 	}
-	trends[record.Key].add(v.seconds.Pages())
-	f.addCounters(totals, trends)
-	f.addKeys(v.peek(now))
+	f.addCounters(report.Totals, trends, func(t *sums.Total) bool { return !origins[t.Origin].keeps(record.Counts, t.Window) })
+	f.noteExpected(report.Totals, v.Window, v.cfg.ExpectedHosts)
+
+	totals, pages := v.keys.perSecond(ctx, now)
+	trends[record.Key].add(pages)
+	f.addCounters(totals, trends, func(*sums.Total) bool { return false })
+	f.Keys = append(f.Keys, v.keys.present(ctx, now)...)
 	return f, nil
 }
 
-func (v *Viewer) step(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, max(patience, v.cfg.Memcached.Timeout))
-}
-
-func (v *Viewer) peek(now time.Time) []appkeys.Value {
-	if now.Sub(v.discovered) >= v.cfg.DiscoveryInterval {
-		ctx, cancel := v.step(context.Background())
-		defer cancel()
-		var err error
-		if v.found, err = v.keys.Discover(ctx); err != nil {
-			v.log.Warn("discovery", fmt.Errorf("finding keys: %w", err))
+// refresh reads until nothing is left to fetch, and returns the moment that the reader is at.
+func (v *Viewer) refresh(ctx context.Context) (now time.Time, err error) {
+	for caughtUp := false; ; {
+		now = time.Now()
+		step, cancel := patiently(ctx, v.cfg)
+		more, err := v.reader.Refresh(step, now)
+		cancel()
+		if err := cmp.Or(ctx.Err(), err); err != nil || !more && (caughtUp || time.Since(now) < staleAfter) {
+			return now, err
 		}
-		v.found, v.discovered = v.found[:min(len(v.found), v.cfg.MaxSeries)], now
+		caughtUp = caughtUp || !more
 	}
-	listed := v.keys.Listed(appkeys.Total)
-	keys := slices.Concat(listed, slices.DeleteFunc(slices.Clone(v.found), func(k appkeys.Key) bool { return slices.Contains(listed, k) }))
-	if len(keys) == 0 {
-		return nil
-	}
-	return v.keys.Peek(context.Background(), keys)
 }
 
-func (f *Fleet) addCounters(totals []sums.Total, trends map[record.Origin]trend) {
+func patiently(ctx context.Context, cfg *agent.Config) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, max(patience, cfg.Memcached.Timeout))
+}
+
+func (f *Fleet) addCounters(totals []sums.Total, trends map[record.Origin]trend, unsupported func(*sums.Total) bool) {
 	for i, t := range totals {
 		if i == 0 || t.Series != totals[i-1].Series || t.Origin != totals[i-1].Origin || t.Prefix != totals[i-1].Prefix {
 			c := Counter{Prefix: t.Prefix, Origin: t.Origin.String(), Name: t.Series.Counter(), Tags: maps.Collect(t.Series.Tags)}
@@ -169,28 +129,12 @@ func (f *Fleet) addCounters(totals []sums.Total, trends map[record.Origin]trend)
 			}
 			f.Counters = append(f.Counters, c)
 		}
-		w := Window{Window: t.Window.String(), Sum: t.Sum(), Seconds: t.Seconds, Hosts: t.Hosts, Missing: t.Missing}
+		w := Window{Window: t.Window.String(), Sum: t.Sum(), Seconds: t.Seconds, Hosts: t.Hosts, Missing: t.Missing, Unsupported: t.Missing > 0 && unsupported(&t)}
 		if t.Web {
-			w.Sum5xx = &t.ByClass[series.ClassOf(500)]
+			w.Sum5xx = &totals[i].ByClass[errorClass]
 		}
 		c := &f.Counters[len(f.Counters)-1]
 		c.Windows = append(c.Windows, w)
-	}
-}
-
-func (f *Fleet) addKeys(values []appkeys.Value) {
-	for _, v := range values {
-		k := Key{Prefix: v.Key.Prefix, Name: v.Key.Name, Note: "windows unknown: they need the history that only a running agent has"}
-		switch {
-		case v.NotNumber != "":
-			k.Note = "not a number on " + v.NotNumber
-		case v.Servers == 0:
-			k.Note = "on no server"
-		}
-		if v.Servers > 0 {
-			k.Value = &v.Sum
-		}
-		f.Keys = append(f.Keys, k)
 	}
 }
 
@@ -198,15 +142,15 @@ func (f *Fleet) addWriters(writers []fleetcache.Status, trends map[record.Origin
 	whole := map[string]float64{}
 	for _, s := range writers {
 		h := &s.Head
-		w := Writer{Host: h.Host, Origin: h.Origin.String(), Version: h.Software, Missing: s.Missing, Stopped: h.Stopped}
+		w := Writer{Host: hostOf(s.Writer), Origin: h.Origin.String(), Version: h.Software, Missing: s.Missing, Stopped: h.Stopped, Retired: h.Retired}
 		w.Reporter = h.Reporting && !h.Stopped && s.Alive
 		if w.LagSeconds = max(0, now.Unix()-h.Through); h.Version == 0 {
-			w.Host, w.LagSeconds = series.Unknown, now.Unix()-s.Heard
+			w.LagSeconds = now.Unix() - s.Heard
 		}
 		if t, counts := trends[h.Origin]; counts {
 			sums := t.add(s.Pages)
 			for name, n := range sums {
-				if _, web := sums["requests"]; !web || name == "requests" {
+				if _, web := sums[requestsCounter]; !web || name == requestsCounter {
 					w.Share += float64(n)
 				}
 			}
@@ -218,3 +162,5 @@ func (f *Fleet) addWriters(writers []fleetcache.Status, trends map[record.Origin
 		f.Writers[i].Share /= max(whole[w.Origin], 1)
 	}
 }
+
+func hostOf(w *sums.Writer) string { return cmp.Or(w.Head.Host, series.Unknown) }

@@ -3,121 +3,242 @@ package show
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
-	"math"
-	"math/big"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/output/screen"
 )
 
-// maxTagged is how many of a counter's tagged series the text has room for.
-const maxTagged = 10
+// wideEnough is the width from which top items are also listed by bytes.
+const wideEnough = 100
 
-// Print writes the fleet as plain tables.
-func (f *Fleet) Print(out io.Writer) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "%s, as of %s\n", f.Prefix, f.Time.Format(time.DateTime+" MST"))
-	if len(f.Counters)+len(f.Keys)+len(f.Writers) == 0 {
-		fmt.Fprintln(w, "\nNothing is counted under this prefix. Is it the one that the agents have, in the same letter case?")
-	}
-	f.printCounters(w)
-	if len(f.Keys) > 0 {
-		fmt.Fprintln(w, "\nKEY\tVALUE NOW\tNOTE")
-	}
-	for _, k := range f.Keys {
-		value := "-"
-		if k.Value != nil {
-			value = humanize.BigComma(new(big.Int).SetUint64(*k.Value))
-		}
-		fmt.Fprintf(w, "%s_%s\t%s\t%s\n", k.Prefix, k.Name, value, k.Note)
-	}
-	if len(f.Writers) > 0 {
-		fmt.Fprintln(w, "\nHOST\tORIGIN\tSHARE\tLAG\tVERSION\tSTATE")
-	}
-	for _, h := range f.Writers {
-		fmt.Fprintf(w, "%s\t%s\t%.1f%%\t%v\t%s\t%s\n", h.Host, h.Origin, 100*h.Share, time.Duration(h.LagSeconds)*time.Second, h.Version, h.state())
-	}
-	return w.Flush()
+var stateStyles = map[State]screen.Style{Failing: screen.Bad, Missing: screen.Bad, Slow: screen.Warning, Errors: screen.Warning, Stopped: screen.Dim, Retired: screen.Dim}
+
+// text gathers a fleet's sections.
+type text struct {
+	*Fleet
+	parts  []section
+	marked bool
 }
 
-func (f *Fleet) printCounters(w io.Writer) {
-	if len(f.Counters) == 0 {
-		return
+func (f *Fleet) sections() []section {
+	t := &text{Fleet: f}
+	t.heading()
+	t.absences()
+	for _, note := range f.Notes {
+		t.parts = append(t.parts, paragraph(screen.Warning, note))
 	}
-	fmt.Fprint(w, "\nCOUNTER\tORIGIN\t")
-	columns := slices.MaxFunc(f.Counters, func(a, b Counter) int { return len(a.Windows) - len(b.Windows) }).Windows
-	for _, window := range columns {
-		fmt.Fprintf(w, "%s\t", window.Window)
+	legendAt := len(t.parts)
+	for i := range f.Traffic {
+		t.hosts(&f.Traffic[i])
+		t.rows(&f.Traffic[i])
+		t.tops(f.Traffic[i].Tops)
 	}
-	fmt.Fprintf(w, "5XX (%s)\tTREND\n", columns[len(columns)-1].Window)
-	for rest := f.Counters; len(rest) > 0; {
-		end := 1
-		for end < len(rest) && len(rest[end].Tags) > 0 {
-			end++
+	t.counters()
+	t.timers()
+	t.keys()
+	t.otherAgents()
+	if t.marked {
+		return slices.Insert(t.parts, legendAt, paragraph(screen.Warning, "* may be wrong: a host is missing from it, or series were folded into \"other\"."))
+	}
+	return t.parts
+}
+
+func (t *text) heading() {
+	line := fmt.Sprintf("%s: the last %s, as of %s", t.Prefix, t.Window, t.Time.Format(time.DateTime+" MST"))
+	var reporters []string
+	for _, w := range t.Writers {
+		if w.Reporter {
+			reporters = append(reporters, w.Host)
 		}
-		tagged := slices.SortedStableFunc(slices.Values(rest[1:end]), func(a, b Counter) int { return cmp.Compare(b.longest().Sum, a.longest().Sum) })
-		for _, c := range append(rest[:1:1], tagged[:min(len(tagged), maxTagged)]...) {
-			c.print(w, f.Prefix, len(columns))
-		}
-		if len(tagged) > maxTagged {
-			fmt.Fprintf(w, "  and %d more%s\n", len(tagged)-maxTagged, strings.Repeat("\t", len(columns)+3))
-		}
-		rest = rest[end:]
+	}
+	if reporters = slices.Compact(reporters); len(reporters) > 3 {
+		line += fmt.Sprintf(" (%d reporters)", len(reporters))
+	} else if len(reporters) > 0 {
+		line += " (reporter: " + strings.Join(reporters, ", ") + ")"
+	}
+	heading := paragraph(screen.Bold, line)
+	heading.joined = false
+	if t.parts = append(t.parts, heading); len(t.Counters)+len(t.Keys)+len(t.Writers) == 0 {
+		t.parts = append(t.parts, paragraph(screen.Warning, "Nothing is counted under this prefix. Is it the one that the agents have, in the same letter case?"))
 	}
 }
 
-func (c *Counter) longest() Window { return c.Windows[len(c.Windows)-1] }
-
-func (c *Counter) print(w io.Writer, prefix string, columns int) {
-	label := c.Name
-	if c.Prefix != prefix {
-		label = c.Prefix + "_" + c.Name
+// absences has a list for each reason, those of the window that is shown first.
+func (t *text) absences() {
+	names := map[string][]string{}
+	for _, a := range t.Missing {
+		lead, name := "Missing", a.Host
+		if !slices.Contains(a.Windows, t.Window) {
+			lead += " from " + strings.Join(a.Windows, " and ")
+		}
+		if a.Origin == record.App.String() {
+			name += " (Go service)"
+		}
+		if slices.Contains([]string{"silent", "stopped", "behind"}, a.Reason) {
+			name += " (" + screen.Seconds(a.LagSeconds) + ")"
+		}
+		lead += ", " + a.Reason + ": "
+		names[lead] = append(names[lead], name)
 	}
-	if len(c.Tags) > 0 {
-		label = " "
-		for _, name := range slices.Sorted(maps.Keys(c.Tags)) {
-			label += " " + name + "=" + c.Tags[name]
+	for _, other := range []bool{false, true} {
+		for _, lead := range slices.Sorted(maps.Keys(names)) {
+			if strings.HasPrefix(lead, "Missing from") == other {
+				t.parts = append(t.parts, list(map[bool]screen.Style{false: screen.Bad, true: screen.Warning}[other], lead, names[lead]))
+			}
 		}
 	}
-	fmt.Fprintf(w, "%s\t%s\t", label, c.Origin)
-	for _, window := range c.Windows {
-		amount := humanize.Comma(window.Sum)
-		if strings.Contains(c.Name, "bytes") {
-			amount = humanize.Bytes(uint64(window.Sum))
-		}
-		if window.Missing > 0 && len(c.Tags) == 0 {
-			amount += fmt.Sprintf(" (%d missing)", window.Missing)
-		}
-		fmt.Fprintf(w, "%s\t", amount)
-	}
-	errors := "-"
-	if l := c.longest(); l.Sum5xx != nil && l.Sum > 0 {
-		errors = fmt.Sprintf("%.2f%%", 100*float64(*l.Sum5xx)/float64(l.Sum))
-	}
-	fmt.Fprintf(w, "%s%s\t%s\n", strings.Repeat("?\t", columns-len(c.Windows)), errors, sparkline(c.Trend))
 }
 
-// sparkline keeps its lowest bar for zero.
-func sparkline(steps []int64) string {
-	bars, line := []rune("▁▂▃▄▅▆▇█"), make([]rune, len(steps))
-	for i, n := range steps {
-		line[i] = bars[int(math.Ceil(float64(n)/float64(max(slices.Max(steps), 1))*float64(len(bars)-1)))]
-	}
-	return string(line)
+var rowColumns = []screen.Column{
+	{Title: "REQUESTS", Number: true}, {Title: "REQ/S", Number: true, Optional: true}, {Title: "5XX", Number: true}, {Title: "5XX%", Number: true},
+	{Title: "BYTES", Number: true}, {Title: "P50", Number: true}, {Title: "P99", Number: true},
 }
 
-func (w *Writer) state() string {
-	var words []string
-	for word, applies := range map[string]bool{"reporter": w.Reporter, "missing": w.Missing, "stopped": w.Stopped} {
-		if applies {
-			words = append(words, word)
+func (t *text) hosts(traffic *Traffic) {
+	title, versions, bad := "HOST", map[string]bool{}, 0
+	if traffic.Origin == record.App.String() {
+		title = "GO SERVICE"
+	}
+	for _, h := range traffic.Hosts {
+		if versions[h.Version] = true; len(h.Reasons) > 0 {
+			bad++
 		}
 	}
-	slices.Sort(words)
-	return cmp.Or(strings.Join(words, ", "), "ok")
+	hosts := screen.Table{Columns: slices.Concat([]screen.Column{{Title: title}, {Title: "STATE"}}, rowColumns,
+		[]screen.Column{{Title: "MOST 5XX", Optional: true}, {Title: "VERSION", Optional: true}})}
+	state := screen.Cell{}
+	if bad > 0 {
+		state = screen.Cell{Text: fmt.Sprintf("%d missing", bad), Style: screen.Bad}
+	}
+	hosts.Rows = append(hosts.Rows, append([]screen.Cell{{Text: "fleet", Style: screen.Bold}, state}, t.cells(traffic.Total, traffic.Total)...))
+	for _, h := range traffic.Hosts {
+		state = screen.Cell{Text: string(h.State), Style: stateStyles[h.State]}
+		if h.State == Missing {
+			state.Text += ": " + strings.Join(h.Reasons, ", ")
+		} else if len(h.Reasons) > 0 {
+			state.Text += ", " + strings.Join(h.Reasons, ", ")
+		}
+		row := slices.Concat([]screen.Cell{{Text: h.Name}, state}, t.cells(h.Row, traffic.Total), []screen.Cell{{Text: h.MostErrors}})
+		if delete(versions, ""); len(versions) > 1 {
+			row = append(row, screen.Cell{Text: h.Version})
+		}
+		hosts.Rows = append(hosts.Rows, row)
+	}
+	if traffic.Total == (Row{}) && bad == 0 { // as for services that only have counters of their own
+		hosts.Rows = hosts.Rows[1:]
+	}
+	if len(traffic.Hosts) > 0 {
+		t.parts = append(t.parts, table(hosts, len(hosts.Rows)-len(traffic.Hosts)))
+	}
+}
+
+func (t *text) rows(traffic *Traffic) {
+	rows := screen.Table{Columns: append([]screen.Column{{Title: strings.ToUpper(traffic.By)}}, rowColumns...)}
+	var some Row
+	for _, r := range traffic.Rows {
+		some = Row{"", cmp.Or(some.Requests, r.Requests), cmp.Or(some.Bytes, r.Bytes), cmp.Or(some.Latency, r.Latency)}
+	}
+	for _, r := range traffic.Rows {
+		rows.Rows = append(rows.Rows, append([]screen.Cell{{Text: r.Name}}, t.cells(r, some)...))
+	}
+	if len(rows.Rows) > 0 {
+		t.parts = append(t.parts, table(rows, 0))
+	}
+}
+
+// cells returns those of rowColumns. A part that the row lacks is a dash if others have it, and otherwise empty.
+func (t *text) cells(r, others Row) []screen.Cell {
+	cells := make([]screen.Cell, len(rowColumns))
+	for i, had := range []bool{others.Requests != nil, others.Requests != nil, others.Requests != nil, others.Requests != nil, others.Bytes != nil, others.Latency != nil, others.Latency != nil} {
+		if had {
+			cells[i].Text = "-"
+		}
+	}
+	if q := r.Requests; q != nil {
+		cells[0], cells[1] = t.mark(screen.Count(q.Sum), q.Missing), t.mark(rate(q.Rate), q.Missing)
+		cells[2], cells[3] = t.mark(screen.Count(q.Sum5xx), q.Missing), t.mark(screen.Percent(q.Sum5xx, q.Sum), q.Missing)
+		if r.failing() {
+			cells[2].Style, cells[3].Style = screen.Bad, screen.Bad
+		}
+	}
+	if b := r.Bytes; b != nil {
+		cells[4] = t.mark(screen.Bytes(b.Sum), b.Missing)
+	}
+	if l := r.Latency; l != nil && l.Count > 0 {
+		cells[5], cells[6] = t.mark(screen.Millis(l.P50), l.Missing), t.mark(screen.Millis(l.P99), l.Missing)
+	}
+	return cells
+}
+
+func rate(perSecond float64) string {
+	if perSecond < 9.95 {
+		return fmt.Sprintf("%.1f", perSecond)
+	}
+	return screen.Count(int64(perSecond + 0.5))
+}
+
+func (t *text) mark(number string, missing int) screen.Cell {
+	if missing == 0 {
+		return screen.Cell{Text: number}
+	}
+	t.marked = true
+	return screen.Cell{Text: number + "*", Style: screen.Warning}
+}
+
+// tops has a table for each kind of item, with its lists side by side.
+func (t *text) tops(tops []Top) {
+	for len(tops) > 0 {
+		n := 1
+		for n < len(tops) && tops[n].By == tops[0].By {
+			n++
+		}
+		wide, narrow := t.topTable(tops[:n], "errors", requestsCounter, bytesCounter), t.topTable(tops[:n], "errors", requestsCounter)
+		t.parts = append(t.parts, section{lines: func(s screen.Screen, rows int) []string {
+			shown := wide
+			if s.Width > 0 && s.Width < wideEnough {
+				shown = narrow
+			}
+			shown.Rows = shown.Rows[:min(len(shown.Rows), rows)]
+			return s.Table(shown)
+		}})
+		tops = tops[n:]
+	}
+}
+
+func (t *text) topTable(tops []Top, counters ...string) (lists screen.Table) {
+	for _, name := range counters {
+		i := slices.IndexFunc(tops, func(top Top) bool { return top.Counter == name })
+		if i < 0 {
+			continue
+		}
+		title, format, style := "TOP "+strings.ToUpper(tops[i].By), screen.Count, screen.Plain
+		if len(lists.Columns) == 0 {
+			title += " to " + tops[i].Time.Format(time.TimeOnly)
+		}
+		switch name {
+		case bytesCounter:
+			format = screen.Bytes
+		case "errors":
+			name, style = "5xx", screen.Bad
+		}
+		at := len(lists.Columns)
+		lists.Columns = append(lists.Columns, screen.Column{Title: title}, screen.Column{Title: strings.ToUpper(name), Number: true})
+		for rank, item := range tops[i].Items {
+			if rank == len(lists.Rows) {
+				lists.Rows = append(lists.Rows, nil)
+			}
+			amount := format(item.Sum)
+			if item.SumMax > item.Sum {
+				amount += "+"
+			}
+			number := t.mark(amount, tops[i].Missing)
+			number.Style = cmp.Or(style, number.Style)
+			lists.Rows[rank] = slices.Concat(lists.Rows[rank], make([]screen.Cell, at-len(lists.Rows[rank])), []screen.Cell{{Text: item.Item}, number})
+		}
+	}
+	return lists
 }

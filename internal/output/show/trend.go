@@ -36,7 +36,7 @@ func (t trend) of(name string) []int64 {
 // add returns what the pages added to each counter.
 func (t trend) add(pages []*record.Page) map[string]int64 {
 	table, added := sums.New([]window.Length{t.length}, 1), map[string]int64{}
-	_ = table.Set(pages) // the reader has reported any that is unusable
+	_ = table.Set(slices.DeleteFunc(slices.Clone(pages), func(p *record.Page) bool { return p.ID.Kind != record.Counts })) // the reader has reported any that is unusable
 	for name, steps := range table.Steps(t.span, min(30, t.span.To-t.span.From)) {
 		for i, n := range steps {
 			t.of(name)[i], added[name] = counter.Plus(t.of(name)[i], n), counter.Plus(added[name], n)

@@ -1,0 +1,121 @@
+package show
+
+import (
+	"slices"
+
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
+)
+
+// State is the first thing to know about a host. docs/show.md explains each.
+type State string
+
+// The states.
+const (
+	Failing State = "failing"
+	Missing State = "missing"
+	Slow    State = "slow"
+	Errors  State = "errors"
+	Idle    State = "idle"
+	OK      State = "ok"
+	Stopped State = "stopped"
+	Retired State = "retired"
+)
+
+const (
+	// failingRatio is well below the shipped alert's, since an incident fills only
+	// part of the window at first.
+	failingRatio = 0.01
+	// A host is slow if its p99 is slowFactor times the median host's, and slowMillis more.
+	slowFactor, slowMillis = 2, 100
+)
+
+// hosts returns one for each name among the origin's writers.
+func (o *origin) hosts(all []fleetcache.Status, by string, absences []Absence) []Host {
+	writers, statuses, reasons := map[string][]*sums.Writer{}, map[string][]fleetcache.Status{}, map[string][]string{}
+	for _, w := range o.Writers {
+		writers[hostOf(w)] = append(writers[hostOf(w)], w)
+	}
+	for _, s := range all {
+		if s.Head.Origin == o.Origin {
+			statuses[hostOf(s.Writer)] = append(statuses[hostOf(s.Writer)], s)
+		}
+	}
+	for _, a := range absences {
+		if slices.Contains(a.Windows, o.Window.String()) {
+			reasons[a.Host] = append(reasons[a.Host], a.Reason)
+		}
+	}
+	hosts := []Host{}
+	for name, list := range statuses {
+		r, latest := o.reportOn(writers[name], list), list[len(list)-1]
+		h := Host{Row: total(&r), Reasons: reasons[name], Version: latest.Head.Software}
+		if h.Name = name; h.errors() > 0 {
+			if rows := split(&r, by); len(rows) > 0 && slices.MinFunc(rows, ByErrors.rows).errors() > 0 {
+				h.MostErrors = slices.MinFunc(rows, ByErrors.rows).Name
+			}
+		}
+		running := slices.ContainsFunc(list, func(s fleetcache.Status) bool { return s.Alive && !s.Head.Stopped && !s.Head.Retired })
+		h.State = h.state(running, latest.Head.Retired)
+		hosts = append(hosts, h)
+	}
+	markSlow(hosts)
+	return hosts
+}
+
+// reportOn returns the window's totals and latency for some writers alone.
+func (o *origin) reportOn(writers []*sums.Writer, statuses []fleetcache.Status) sums.Report {
+	lengths := []window.Length{o.Window}
+	table, needs := sums.New(lengths, o.cfg.MaxSeries), sums.Needs(lengths, o.end)
+	var pages []*record.Page
+	for _, s := range statuses {
+		for _, page := range s.Pages {
+			if page.ID.Kind != record.Top && needs(page.ID) {
+				pages = append(pages, page)
+			}
+		}
+	}
+	table.Move(o.end)
+	_ = table.Set(pages) // the reader has reported any that is unusable
+	part := o.Fleet
+	part.Writers = writers
+	return o.within(table.Report(part))
+}
+
+func (h *Host) state(running, retired bool) State {
+	switch {
+	case retired && !running:
+		return Retired
+	case h.failing():
+		return Failing
+	case len(h.Reasons) > 0:
+		return Missing
+	case !running:
+		return Stopped
+	case h.errors() > 0:
+		return Errors
+	case h.Requests != nil && h.Requests.Sum == 0:
+		return Idle
+	}
+	return OK
+}
+
+func markSlow(hosts []Host) {
+	var all []float64
+	for _, h := range hosts {
+		if h.Latency != nil && h.Latency.Count > 0 {
+			all = append(all, h.p99())
+		}
+	}
+	if slices.Sort(all); len(all) == 0 {
+		return
+	}
+	median := all[(len(all)-1)/2]
+	for i, h := range hosts {
+		if (h.State == OK || h.State == Errors) && h.p99() >= max(slowFactor*median, median+slowMillis) {
+			hosts[i].State = Slow
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Order is what rows are sorted by. The zero value is [Worst].
+type Order string
+
+// The orders. All but ByName have the highest first.
+const (
+	Worst      Order = "worst"
+	ByErrors   Order = "errors"
+	ByRatio    Order = "ratio"
+	ByRequests Order = "requests"
+	ByBytes    Order = "bytes"
+	ByP50      Order = "p50"
+	ByP99      Order = "p99"
+	ByName     Order = "name"
+)
+
+// Orders lists them for a person.
+const Orders = "worst, errors, ratio, requests, bytes, p50, p99 or name"
+
+// ParseOrder takes any letter case.
+func ParseOrder(name string) (Order, error) {
+	order := Order(strings.ToLower(name))
+	if !slices.Contains([]Order{Worst, ByErrors, ByRatio, ByRequests, ByBytes, ByP50, ByP99, ByName}, order) {
+		return "", fmt.Errorf("it is not %s", Orders)
+	}
+	return order, nil
+}
+
+// urgency has the states from the worst to the best.
+var urgency = []State{Failing, Missing, Slow, Errors, Idle, OK, Stopped, Retired}
+
+func (o Order) hosts(a, b Host) int {
+	if cmp.Or(o, Worst) == Worst && a.State != b.State {
+		return cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State))
+	}
+	return o.rows(a.Row, b.Row)
+}
+
+func (o Order) rows(a, b Row) int { return cmp.Or(o.compare(&a, &b), cmp.Compare(a.Name, b.Name)) }
+
+func (o Order) compare(a, b *Row) int {
+	switch o {
+	case ByErrors:
+		return cmp.Compare(b.errors(), a.errors())
+	case ByRatio:
+		return cmp.Compare(b.ratio(), a.ratio())
+	case ByRequests:
+		return cmp.Compare(b.requests(), a.requests())
+	case ByBytes:
+		return cmp.Compare(known(b.Bytes).Sum, known(a.Bytes).Sum)
+	case ByP50:
+		return cmp.Compare(known(b.Latency).P50, known(a.Latency).P50)
+	case ByP99:
+		return cmp.Compare(b.p99(), a.p99())
+	case ByName:
+		return 0
+	}
+	// A stray error, which any busy row has, does not outweigh being slow.
+	failures := func(r *Row) int64 {
+		if r.failing() {
+			return r.errors()
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(failures(b), failures(a)), ByP99.compare(a, b), ByErrors.compare(a, b), ByRequests.compare(a, b))
+}
+
+// known returns a part of a row, or zeros if it is not known.
+func known[T Requests | Amount | Latency](part *T) (value T) {
+	if part != nil {
+		value = *part
+	}
+	return value
+}
+
+func (r Row) requests() int64 { return known(r.Requests).Sum }
+func (r Row) errors() int64   { return known(r.Requests).Sum5xx }
+func (r Row) ratio() float64  { return known(r.Requests).ErrorRatio }
+func (r Row) p99() float64    { return known(r.Latency).P99 }
+func (r Row) failing() bool   { return r.ratio() >= failingRatio }
