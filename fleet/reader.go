@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
 
 // ErrNoAnswer means that no memcached server answered, so the totals are unknown.
@@ -16,8 +18,11 @@ var ErrNoAnswer = fleetcache.ErrNoAnswer
 // Total is the sum, over all hosts, of what one series counted in
 // [End − Window, End).
 type Total struct {
-	// Origin is "app" for writers like this package's, and "log" for access logs.
-	Origin  string
+	// Origin is "app" for writers like this package's, "log" for access logs, and
+	// "key" for the memcached keys that an agent samples.
+	Origin string
+	// Prefix is the fleet's or, for a key, that of its bucket.
+	Prefix  string
 	Counter string
 	// Tags is empty on a counter's grand total.
 	Tags   map[string]string
@@ -29,7 +34,8 @@ type Total struct {
 	// Counted is how much of the window lies after counting began.
 	Counted time.Duration
 	// Hosts is the number of hosts whose counts reach End. Missing is the number of
-	// writers whose counts do not cover the window: Sum is exact if it is 0.
+	// writers whose counts do not cover the window: Sum is exact if it is 0. A key has
+	// no Hosts, and its Missing counts servers.
 	Hosts, Missing int
 }
 
@@ -41,6 +47,7 @@ type Reader struct {
 
 	mu     sync.Mutex
 	reader *fleetcache.Reader
+	keys   *keyledger.Shared
 }
 
 // NewReader returns a reader. It fails only on a bad Config.
@@ -49,22 +56,32 @@ func NewReader(cfg Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{link: link, expectedHosts: cfg.ExpectedHosts, reader: fleetcache.NewReader(link.cache, nil, link.windows, link.maxSeries)}, nil
+	return &Reader{
+		link: link, expectedHosts: cfg.ExpectedHosts, reader: fleetcache.NewReader(link.cache, nil, link.windows, link.maxSeries),
+		keys: keyledger.NewShared(link.cache, link.windows, link.maxSeries),
+	}, nil
 }
 
 // Totals returns each counter's grand totals, shortest window first, and after
 // them those of its tagged series. A writer whose counts could not be fetched
-// before ctx ended is missing.
+// before ctx ended is missing. Keys come last, and only those of the layout "total",
+// whose history an agent shares.
 func (r *Reader) Totals(ctx context.Context) ([]Total, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, err := r.reader.Refresh(ctx, time.Now()); err != nil {
+	now := time.Now()
+	var keys []sums.Total
+	var reading sync.WaitGroup
+	// If no server answers this, none answers the other either.
+	reading.Go(func() { keys, _ = r.keys.Totals(ctx, now) })
+	_, err := r.reader.Refresh(ctx, now)
+	if reading.Wait(); err != nil {
 		return nil, err
 	}
 	var totals []Total
-	for _, t := range r.reader.Report(r.expectedHosts).Totals {
+	for _, t := range append(r.reader.Report(r.expectedHosts).Totals, keys...) {
 		totals = append(totals, Total{
-			Origin: t.Origin.String(), Counter: t.Series.Counter(), Tags: maps.Collect(t.Series.Tags),
+			Origin: t.Origin.String(), Prefix: t.Prefix, Counter: t.Series.Counter(), Tags: maps.Collect(t.Series.Tags),
 			Window: t.Window.Duration(), End: time.Unix(t.End, 0), Sum: t.Sum(), ByClass: t.ByClass,
 			Counted: time.Duration(t.Seconds) * time.Second, Hosts: t.Hosts, Missing: t.Missing,
 		})

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
@@ -73,6 +72,7 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	require.True(t, a.resume(t.Context(), now))
 	defer a.state.Close()
 	defer a.logs.Close()
+	defer a.keys.share(true)
 	a.step(now)
 	a.keys.sample(t.Context(), now)
 	require.NoError(t, a.publisher.Close(t.Context()))
@@ -81,7 +81,8 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	fleet, host := a.reporter.gather(t.Context(), now)
 	for _, total := range fleet.Totals {
 		// The server is empty, so for a moment it may lack other hosts' counts too.
-		require.Equal(t, total.Origin == record.Log, total.Missing > 0)
+		// It has lost its nonce as well, so the key may have begun again.
+		require.Positive(t, total.Missing)
 		if total.Series.Counter() != "requests" {
 			got = append(got, fmt.Sprint(strings.ReplaceAll(string(total.Series), "\x00", " "), " ", total.Window, " ", total.Sum()))
 		}

@@ -56,9 +56,13 @@ func (c *Config) Connect() (*mempool.Pool, error) {
 
 // KeysOn returns what reading the keys from a pool needs.
 func (c *Config) KeysOn(pool *mempool.Pool, log *warn.Log) *appkeys.Config {
-	keys := &appkeys.Config{Prefix: c.Prefix, Keys: c.Keys, Windows: c.Windows, MaxSeries: c.MaxSeries, Log: log}
+	keys := &appkeys.Config{
+		Prefix: c.Prefix, Hostname: c.Hostname, Keys: c.Keys, Windows: c.Windows, MaxSeries: c.MaxSeries, DiscoveryInterval: c.DiscoveryInterval, Log: log,
+	}
 	if pool != nil {
-		keys.Servers = pool.Servers()
+		for _, server := range pool.Servers() {
+			keys.Servers = append(keys.Servers, server)
+		}
 	}
 	return keys
 }

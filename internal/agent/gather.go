@@ -105,8 +105,10 @@ func (a *Agent) Gather(now time.Time) (result Result) {
 	h.Series, h.ServersUp = h.Series+len(a.keys.sampler.Keys())+len(a.keys.source.Listed(appkeys.PerSecond)), a.publisher.Up()
 	h.Reporter, h.Waiting = a.reporter.active.Load(), a.waiting.Load()
 	h.Warnings, h.RecordsRejected, h.ValuesSkipped = a.log.Count(), a.cache.Rejected.Load(), a.keys.source.Skipped.Load()
-	for _, server := range a.keys.source.Servers {
-		h.Connections += server.Connections()
+	if a.pool != nil {
+		for _, server := range a.pool.Servers() {
+			h.Connections += server.Connections()
+		}
 	}
 	return result
 }
@@ -193,6 +195,9 @@ func (r *reporter) stop() {
 }
 
 func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[fleetcache.Duty]bool) (totals []sums.Total) {
+	brief, cancel := beat.Half(ctx)
+	defer cancel()
+	sampled := r.keys.totals(brief, now, won)
 	if !r.active.Load() {
 		return nil
 	}
@@ -200,7 +205,7 @@ func (r *reporter) keyTotals(ctx context.Context, now time.Time, won map[fleetca
 		r.seconds = appkeys.NewSecondReader(r.keys.source)
 	}
 	perSecond := slices.DeleteFunc(r.keys.source.Listed(appkeys.PerSecond), func(k appkeys.Key) bool { return !r.reports(won, k.String()) })
-	for _, result := range append(r.keys.sampler.Totals(now), r.seconds.Read(ctx, now, perSecond)...) {
+	for _, result := range append(sampled, r.seconds.Read(ctx, now, perSecond)...) {
 		if r.owes(won, result.Key.String(), result.Total.Window) {
 			totals = append(totals, result.Total)
 		}

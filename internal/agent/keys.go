@@ -5,18 +5,27 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 )
 
-// discoveryTimeout is enough to walk a cache of a hundred million keys.
-const discoveryTimeout = 5 * time.Minute
+const (
+	// discoveryTimeout is enough to walk a cache of a hundred million keys.
+	discoveryTimeout = 5 * time.Minute
+	// inheritEvery is how often a reporter whose history is short looks for a longer one.
+	inheritEvery = 5 * time.Second
+	// unshareTimeout is the keys' part of the time that stopping may take.
+	unshareTimeout = 300 * time.Millisecond
+)
 
-// keys samples the application keys, and finds those that match patterns.
+// keys samples the application keys, and finds those that match patterns. While
+// the agent reports any of them, it shares their history as a writer of its own.
 type keys struct {
 	*Agent
 	source  *appkeys.Config
@@ -26,28 +35,38 @@ type keys struct {
 	committed         int64 // second
 
 	election   *fleetcache.Election
-	discovered time.Time
+	nextSearch time.Time
+
+	mu      sync.Mutex
+	sharing *fleetcache.Publisher // nil while another agent reports
+	// inherited is closed when the last look for a longer history, at looked, is over.
+	inherited chan struct{}
+	looked    time.Time
+	ctx       context.Context // of those looks
+	cancel    context.CancelFunc
 
 	listed []appkeys.Key // the sampler's keys, when text was made
 	text   string
 }
 
 func newKeys(a *Agent) *keys {
-	k := &keys{Agent: a, source: a.cfg.KeysOn(a.pool, a.log), election: fleetcache.NewElection(a.cache, a.publisher)}
-	k.sampler = appkeys.NewSampler(k.source)
+	k := &keys{Agent: a, source: a.cfg.KeysOn(a.pool, a.log), election: fleetcache.NewElection(a.cache, a.publisher), inherited: make(chan struct{})}
+	k.sampler = appkeys.NewSampler(k.source, time.Now())
+	k.ctx, k.cancel = context.WithCancel(context.Background())
+	close(k.inherited)
 	return k
 }
 
 // sampled reports whether this agent needs the history of any key.
 func (k *keys) sampled() bool {
-	return k.cfg.Report != Never && slices.ContainsFunc(k.cfg.Keys, func(key appkeys.Key) bool { return key.Layout == appkeys.Total })
+	return k.cfg.Report != Never && slices.ContainsFunc(k.cfg.Keys, func(key appkeys.Key) bool { return key.Layout != appkeys.PerSecond })
 }
 
 func (k *keys) resume(part statefile.Part) {
 	if part.Snapshot == nil {
 		return
 	}
-	if err := k.sampler.Resume(part.Snapshot, part.Notes); err != nil {
+	if err := k.sampler.Resume(part.Snapshot, part.Notes, k.opened); err != nil {
 		k.log.Warn("history", fmt.Errorf("state file %s: skipping the keys' history: %w", k.cfg.StateFile, err))
 	}
 }
@@ -63,19 +82,94 @@ func (k *keys) start() {
 }
 
 func (k *keys) sample(ctx context.Context, now time.Time) bool {
-	ctx, cancel := context.WithTimeout(ctx, k.cfg.Memcached.Timeout)
-	defer cancel()
-	if changed := k.sampler.Sample(ctx, now); changed || now.Unix()/idleCommitSeconds != k.committed/idleCommitSeconds {
+	if changed := k.sampleOnce(ctx, now); changed || now.Unix()/idleCommitSeconds != k.committed/idleCommitSeconds {
 		k.save()
 		k.committed = now.Unix()
 	}
 	return false
 }
 
+func (k *keys) sampleOnce(ctx context.Context, now time.Time) (changed bool) {
+	ctx, cancel := context.WithTimeout(ctx, k.cfg.Memcached.Timeout)
+	defer cancel()
+	changed = k.sampler.Sample(ctx, now)
+	k.share(false)
+	return changed
+}
+
 func (k *keys) save() {
-	if k.state != nil {
-		snapshot, notes := k.sampler.Save()
+	if k.state == nil {
+		return
+	}
+	if snapshot, notes := k.sampler.Save(); snapshot != nil {
 		k.commit(statefile.Keys, statefile.Part{Snapshot: snapshot, Notes: notes})
+	}
+}
+
+// share publishes the history if this agent reports, and ends that if it does not, or stops.
+func (k *keys) share(stopped bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var snapshot *history.Snapshot
+	if k.sampler.Reporting.Load() {
+		snapshot = k.sampler.Share()
+	}
+	if snapshot != nil {
+		if k.sharing == nil {
+			k.sharing = fleetcache.Publish(k.cache, k.cfg.Windows, k.cfg.Memcached.Timeout)
+		}
+		snapshot.Head.Stopped = stopped
+		k.sharing.Offer(snapshot)
+	}
+	if k.sharing != nil && (snapshot == nil || stopped) {
+		ctx, cancel := context.WithTimeout(context.Background(), unshareTimeout)
+		defer cancel()
+		_ = k.sharing.Close(ctx) // each server's failure has been reported
+		k.sharing = nil
+	}
+}
+
+// totals returns those of the keys that are sampled, if any is among some duties.
+func (k *keys) totals(ctx context.Context, now time.Time, won map[fleetcache.Duty]bool) []appkeys.Result {
+	ours := k.sampled() && slices.ContainsFunc(slices.Concat(k.cfg.Keys, k.sampler.Keys()), func(key appkeys.Key) bool {
+		return key.Layout != appkeys.PerSecond && k.reports(won, key.String())
+	})
+	was := k.sampler.Reporting.Swap(ours)
+	if !ours {
+		return nil
+	}
+	if k.inherit(ctx, now); !was {
+		k.share(false)
+	}
+	return k.sampler.Totals(now)
+}
+
+// inherit looks for a longer history than ours. That goes on after ctx has ended.
+func (k *keys) inherit(ctx context.Context, now time.Time) {
+	k.mu.Lock()
+	select {
+	case <-k.inherited:
+		if now.Sub(k.looked).Abs() >= inheritEvery {
+			done := make(chan struct{})
+			k.inherited, k.looked = done, now
+			go func() {
+				defer close(done)
+				began := time.Now()
+				long, cancel := context.WithTimeout(k.ctx, catchUpTimeout)
+				defer cancel()
+				// Each server's failure has been reported, and the next look tries again.
+				if took, _ := k.sampler.Inherit(long, k.cache, now); took {
+					k.sampleOnce(long, now.Add(time.Since(began)))
+				}
+			}()
+		}
+	default:
+	}
+	done := k.inherited
+	k.mu.Unlock()
+	select {
+	case <-done:
+	case <-ctx.Done():
 	}
 }
 
@@ -87,20 +181,20 @@ func (k *keys) find(ctx context.Context, now time.Time) bool {
 	ours := k.cfg.Report == Always
 	if !ours {
 		won := k.election.Hold(brief, now)
-		k.sampler.Adopt(k.election.ElderKeys)
+		k.sampler.Adopt(k.election.ElderKeys, now)
 		ours = slices.ContainsFunc(k.cfg.Keys, func(key appkeys.Key) bool { return key.IsPattern() && k.reports(won, key.String()) })
 	}
-	if !ours || k.publisher.Up() == 0 || now.Sub(k.discovered) < k.cfg.DiscoveryInterval {
+	if wait := k.nextSearch.Sub(now); !ours || k.publisher.Up() == 0 || wait > 0 && wait <= k.cfg.DiscoveryInterval {
 		return false
 	}
+	// The last reporter's search tells the keys that are new from those that are baselines.
+	k.inherit(ctx, now)
 	long, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	found, err := k.source.Discover(long)
-	if err != nil && ctx.Err() == nil {
+	var err error
+	if k.nextSearch, err = k.sampler.Search(long, time.Now()); err != nil && ctx.Err() == nil {
 		k.log.Warn("discovery", fmt.Errorf("finding keys: %w", err))
 	}
-	k.sampler.Follow(found)
-	k.discovered = now
 	return false
 }
 
@@ -118,11 +212,16 @@ func (k *keys) lines() string {
 }
 
 func (k *keys) stop() {
-	if k.finding != nil {
+	if k.cancel(); k.finding != nil {
 		k.finding.Stop()
 	}
 	if k.sampling != nil {
 		k.sampling.Stop()
+		k.mu.Lock()
+		inherited := k.inherited
+		k.mu.Unlock()
+		<-inherited
 		k.save()
+		k.share(true)
 	}
 }

@@ -47,18 +47,43 @@ func (r *Report) keys(ctx context.Context, cfg *appkeys.Config) {
 }
 
 func (r *Report) patterns(ctx context.Context, cfg *appkeys.Config) {
-	found, err := cfg.Discover(ctx)
-	var names []string
-	for _, k := range found[:min(len(found), 10)] {
-		names = append(names, k.Prefix+"_"+k.Name)
-	}
-	text := fmt.Sprintf("key patterns: %d keys match (%s)", len(found), cmp.Or(strings.Join(names, ", "), "check the prefix"))
-	switch {
-	case err != nil:
+	found, err := cfg.Find(ctx)
+	if err != nil {
 		r.fail(err.Error())
-	case len(found) > cfg.MaxSeries:
-		r.warn(fmt.Sprintf("%s, and only %d will be counted: raise max_series", text, cfg.MaxSeries))
-	case len(found) == 0:
+		return
+	}
+	if len(found) > appkeys.MaxKeys {
+		r.fail(fmt.Sprintf("%d keys match, and only %d will be counted: use a narrower pattern or template", len(found), appkeys.MaxKeys))
+	}
+	var plain []string
+	byTemplate := map[appkeys.Key][]string{}
+	for _, m := range found {
+		name := m.Key.Prefix + "_" + m.Key.Name
+		if m.By.Layout != appkeys.Template {
+			plain = append(plain, name)
+			continue
+		}
+		for tag, value := range m.Tags {
+			name += " " + tag + "=" + value
+		}
+		byTemplate[m.By] = append(byTemplate[m.By], name)
+	}
+	if slices.ContainsFunc(cfg.Keys, func(k appkeys.Key) bool { return k.IsPattern() && k.Layout != appkeys.Template }) {
+		r.matches("key patterns", plain, cfg.MaxSeries, "will be counted")
+	}
+	for _, k := range cfg.Keys {
+		if k.Layout == appkeys.Template {
+			r.matches(fmt.Sprintf("template %s_%s, counter %s", k.Prefix, k.Name, k.Counter()), byTemplate[k], cfg.MaxSeries, `will keep their tags, with the rest under "other"`)
+		}
+	}
+}
+
+func (r *Report) matches(lead string, names []string, limit int, fate string) {
+	text := fmt.Sprintf("%s: %d keys match (%s)", lead, len(names), cmp.Or(strings.Join(names[:min(len(names), 10)], ", "), "check the prefix"))
+	switch {
+	case len(names) > limit:
+		r.warn(fmt.Sprintf("%s, and only %d %s: raise max_series", text, limit, fate))
+	case len(names) == 0:
 		r.warn(text)
 	default:
 		r.ok(text)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -28,9 +27,13 @@ func (r *Report) memcached(ctx context.Context, cfg *agent.Config) {
 		return
 	}
 	defer pool.Close()
-	keys := cfg.KeysOn(pool, warn.New(r.warn))
-	keys.ReadOnly = true
-	if keys.Servers = slices.DeleteFunc(keys.Servers, func(s *mempool.Server) bool { return !r.server(ctx, s, cfg) }); len(keys.Servers) > 0 {
+	keys := cfg.KeysOn(nil, warn.New(r.warn))
+	for _, s := range pool.Servers() {
+		if r.server(ctx, s, cfg) {
+			keys.Servers = append(keys.Servers, s)
+		}
+	}
+	if keys.ReadOnly = true; len(keys.Servers) > 0 {
 		r.keys(ctx, keys)
 	}
 }

@@ -3,19 +3,18 @@
 //
 // Clients place keys differently, so every key is read from every server and
 // added up. A [Sampler] follows keys that only grow, and has to watch them to
-// know when each increase happened. A [SecondReader] reads keys that have the
-// second in their name, so it needs no past of its own.
+// know when each increase happened. Every agent that may report has one, the
+// reporter shares its history, and the next inherits that if its own is shorter. A
+// [SecondReader] reads keys that have the second in their name, so it needs no past
+// of its own.
 package appkeys
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,111 +27,37 @@ import (
 	"github.com/trailcount/trailcount/mempool"
 )
 
-// Layout is how an application spreads a counter over keys.
-type Layout string
-
-// The layouts.
-const (
-	Total     Layout = "total"
-	PerSecond Layout = "per_second"
-)
-
-// Key is a counter of an application's or, if Name has a "*", a pattern for some.
-type Key struct {
-	Prefix, Name string
-	Layout       Layout
-}
-
-// NewKey checks a bucket's options. An empty layout means [Total].
-func NewKey(prefix, name, layout string) (Key, error) {
-	k := Key{prefix, name, Layout(strings.ToLower(cmp.Or(layout, string(Total))))}
-	if err := record.Prefix(prefix).Validate(); err != nil {
-		return k, err
-	}
-	longest := k.stored()
-	switch {
-	case k.Layout != Total && k.Layout != PerSecond:
-		return k, fmt.Errorf("layout: %q is neither %q nor %q", layout, Total, PerSecond)
-	case k.Layout == PerSecond && k.IsPattern():
-		return k, fmt.Errorf("keys: the pattern %q needs layout %q; list %s keys by name", name, Total, PerSecond)
-	case k.Layout == PerSecond:
-		longest = k.storedAt(time.Now().Unix())
-	}
-	if err := mempool.ValidateKey(longest); err != nil {
-		return k, fmt.Errorf("keys: %w", err)
-	}
-	if !series.IsClean(name) || record.IsOurs(longest) {
-		return k, fmt.Errorf("keys: %q must be printable text with no backslash, and not one of trailcount's own records", name)
-	}
-	return k, nil
-}
-
-// Distinct refuses keys that would make the same series, and too many keys.
-func Distinct(keys []Key) error {
-	if len(keys) > series.MaxCounters {
-		return fmt.Errorf("keys: %d given, the limit is %d", len(keys), series.MaxCounters)
-	}
-	seen := map[series.Key]bool{}
-	for _, k := range keys {
-		if seen[k.series()] {
-			return fmt.Errorf("keys: %q is listed twice under prefix %q, which makes the same series", k.Name, k.Prefix)
-		}
-		seen[k.series()] = true
-	}
-	return nil
-}
-
-// parseKey is the reverse of [Key.String].
-func parseKey(line string) (Key, error) {
-	fields := strings.Fields(line)
-	if len(fields) != 3 {
-		return Key{}, errors.New("not a key")
-	}
-	return NewKey(fields[0], fields[1], fields[2])
-}
-
-// String returns the line by which agents tell each other what they report.
-func (k Key) String() string { return k.Prefix + " " + k.Name + " " + string(k.Layout) }
-
-// IsPattern reports whether the key stands for all that match it.
-func (k Key) IsPattern() bool { return strings.Contains(k.Name, "*") }
-
-func (k Key) stored() string               { return mempool.Key(k.Prefix, k.Name) }
-func (k Key) storedAt(second int64) string { return k.stored() + "_" + strconv.FormatInt(second, 10) }
-func (k Key) series() series.Key           { return series.Key(k.Prefix + " " + k.Name) }
-
-func (k Key) matcher() *regexp.Regexp {
-	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(k.stored()), `\*`, ".*") + "$")
-}
-
-func compareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Prefix, b.Prefix), cmp.Compare(a.Name, b.Name))
-}
+// MaxKeys limits the keys that one agent samples, listed and found together.
+const MaxKeys = series.MaxCounters
 
 // Config is what reading keys needs.
 type Config struct {
-	Servers []*mempool.Server
+	Servers []Server
 	// Prefix is where the nonce that identifies each server is kept.
 	Prefix record.Prefix
+	// Hostname names the writer of a shared history.
+	Hostname string
 	// ReadOnly uses a nonce only if some agent has left one.
-	ReadOnly  bool
-	Keys      []Key
-	Windows   window.Set
-	MaxSeries int
-	Log       *warn.Log
+	ReadOnly          bool
+	Keys              []Key
+	Windows           window.Set
+	MaxSeries         int
+	DiscoveryInterval time.Duration
+	Log               *warn.Log
 	// Skipped counts the values that were not numbers.
 	Skipped atomic.Int64
+
+	// renewed has, for each server that has had a nonce, when we last put off its expiry.
+	renewed sync.Map
 }
 
 // Listed returns the keys of a layout that are given by name.
-func (c *Config) Listed(layout Layout) []Key { return c.keys(layout, false) }
-
-func (c *Config) keys(layout Layout, patterns bool) []Key {
-	return slices.DeleteFunc(slices.Clone(c.Keys), func(k Key) bool { return k.Layout != layout || k.IsPattern() != patterns })
+func (c *Config) Listed(layout Layout) []Key {
+	return slices.DeleteFunc(slices.Clone(c.Keys), func(k Key) bool { return k.Layout != layout || k.IsPattern() })
 }
 
-// number reads a key's value. An absent key is 0: whatever it comes back with is new.
-func (c *Config) number(items map[string]mempool.Item, key string, server *mempool.Server) (n uint64, ok bool) {
+// number reads a key's value, which is 0 if it is absent.
+func (c *Config) number(items map[string]mempool.Item, key string, server Server) (n uint64, ok bool) {
 	item, present := items[key]
 	if !present {
 		return 0, true
@@ -149,51 +74,16 @@ func parse(item mempool.Item) (uint64, bool) {
 	return n, err == nil
 }
 
-// increase returns what a key gained. One that fell has restarted from zero.
-func increase(before, now uint64) int64 {
-	if now >= before {
-		now -= before
+// newHistory never folds. A table does, and it knows which series are the largest.
+func (c *Config) newHistory(now time.Time) *history.History {
+	head, err := history.NewHead(record.Key, c.Hostname, now)
+	if err != nil { // only a history that is not shared has no good name
+		head, _ = history.NewHead(record.Key, series.Unknown, now)
 	}
-	return int64(min(now, math.MaxInt64))
+	return history.New(head, c.Windows, 10*MaxKeys)
 }
 
-// history holds the increases of some keys.
-type past struct {
-	ledger *history.History
-	tally  *sums.Table
-}
-
-func newHistory(windows window.Set) past {
-	head := record.Head{Origin: record.Key, Host: series.Unknown, Software: series.Unknown}
-	return past{history.New(head, windows, 1), sums.New(windows.Lengths, 1)}
-}
-
-// totals returns the keys' totals for which cover reports that anything is known.
-func (h past) totals(pages []*record.Page, keys []Key, end int64, cover func(Key, window.Range, *sums.Coverage) bool) []Result {
-	_ = h.tally.Set(pages) // our own pages are usable
-	h.tally.Move(end)
-	counters := make([]record.Counter, len(keys))
-	for i, k := range keys {
-		counters[i].Name = string(k.series())
-	}
-	var results []Result
-	totals := h.tally.Report(sums.Alone("", &record.Head{Counters: counters}, end)).Totals
-	byName := map[series.Key]Key{}
-	for _, k := range keys {
-		byName[k.series()] = k
-	}
-	for _, t := range totals {
-		k := byName[t.Series]
-		t.Coverage = sums.Coverage{}
-		if cover(k, t.Window.Ending(end), &t.Coverage) {
-			t.Prefix, t.Origin, t.Series = k.Prefix, record.Key, series.Key(k.Name)
-			results = append(results, Result{k, t})
-		}
-	}
-	return results
-}
-
-// Result is a key's total over one window.
+// Result is a total over one window, and the key or template that it is reported for.
 type Result struct {
 	Key   Key
 	Total sums.Total

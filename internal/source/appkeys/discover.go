@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -20,49 +20,59 @@ const (
 	maxCandidates = 100_000
 	// maxOverheadBytes is more than memcached adds to a key that holds a number.
 	maxOverheadBytes = 100
+
+	// A template's windows wait for each search, so it is searched for as often as
+	// leaves the servers' crawlers idle for so many times as long as they work.
+	idlePerSearch = 50
+	// maxLagSeconds is how long they wait, which is less than counts outlast a window.
+	maxLagSeconds = 240
+	// graceSeconds lets a search be a little late, or the next reporter make it.
+	graceSeconds = 10
 )
 
-// perSecondKey tells the keys of the other layout, which are no counters by themselves.
-var perSecondKey = regexp.MustCompile(`_\d{10}$`)
-
-// patterns finds the pattern that a stored key matches.
-type patterns map[Key]*regexp.Regexp
-
-func (c *Config) patterns() patterns {
-	p := patterns{}
-	for _, k := range c.keys(Total, true) {
-		p[k] = k.matcher()
-	}
-	return p
+// search is the outcome of one.
+type search struct {
+	matches []Match
+	// whole has the servers that listed all of their keys.
+	whole []string
+	// began is the second at which it did, and due is when the next is overdue.
+	began, due int64
+	// unfollowed has the patterns that found more than there is room for.
+	unfollowed map[Key]bool
 }
 
-// match yields the keys that a stored key is, under the patterns' prefixes.
-func (p patterns) match(stored string) (keys []Key) {
-	for pattern, matcher := range p {
-		if name, ok := strings.CutPrefix(stored, mempool.Key(pattern.Prefix, "")); ok && matcher.MatchString(stored) {
-			if k, err := NewKey(pattern.Prefix, name, ""); err == nil && !k.IsPattern() && !perSecondKey.MatchString(stored) {
-				keys = append(keys, k)
-			}
+// Find walks each server's keys, and returns those that match a pattern or a
+// template and hold a number, in order. With an error it returns what the others have.
+func (c *Config) Find(ctx context.Context) ([]Match, error) {
+	found, err := c.search(ctx, c.patterns())
+	return found.matches, err
+}
+
+// Discover returns the keys of [Config.Find].
+func (c *Config) Discover(ctx context.Context) (keys []Key, err error) {
+	matches, err := c.Find(ctx)
+	for _, m := range matches {
+		keys = append(keys, m.Key)
+	}
+	return keys, err
+}
+
+func (c *Config) search(ctx context.Context, p patterns) (s search, err error) {
+	if len(p) == 0 {
+		return s, nil
+	}
+	found := map[Key]Match{}
+	for _, server := range c.Servers {
+		failure := discoverOn(ctx, server, p, found)
+		if err = errors.Join(err, failure); failure == nil {
+			s.whole = append(s.whole, server.Addr())
 		}
 	}
-	return keys
+	s.matches = slices.SortedFunc(maps.Values(found), func(a, b Match) int { return compareKeys(a.Key, b.Key) })
+	return s, err
 }
 
-// Discover walks each server's keys, and returns those that match a pattern and
-// hold a number, in order. With an error it returns what the others have.
-func (c *Config) Discover(ctx context.Context) (keys []Key, err error) {
-	patterns := c.patterns()
-	if len(patterns) == 0 {
-		return nil, nil
-	}
-	found := map[Key]bool{}
-	for _, server := range c.Servers {
-		err = errors.Join(err, discoverOn(ctx, server, patterns, found))
-	}
-	return slices.SortedFunc(maps.Keys(found), compareKeys), err
-}
-
-func discoverOn(ctx context.Context, server *mempool.Server, p patterns, found map[Key]bool) error {
+func discoverOn(ctx context.Context, server Server, p patterns, found map[Key]Match) error {
 	var candidates []string
 	walk := func() error {
 		return server.EachKey(ctx, func(key string, itemBytes int) {
@@ -89,8 +99,8 @@ func discoverOn(ctx context.Context, server *mempool.Server, p patterns, found m
 	items, err := server.GetMulti(ctx, candidates)
 	for stored, item := range items {
 		if _, ok := parse(item); ok {
-			for _, k := range p.match(stored) {
-				found[k] = true
+			for _, m := range p.match(stored) {
+				found[m.Key] = m
 			}
 		}
 	}
@@ -100,69 +110,138 @@ func discoverOn(ctx context.Context, server *mempool.Server, p patterns, found m
 	return err
 }
 
-// Follow starts to sample keys that were discovered, up to max_series of them.
-func (s *Sampler) Follow(keys []Key) {
+// Search finds keys for the next sample to follow, and returns when to search again.
+func (s *Sampler) Search(ctx context.Context, now time.Time) (next time.Time, err error) {
+	began := time.Now()
+	found, err := s.cfg.search(ctx, s.patterns)
+	took, pause := time.Since(began), s.cfg.DiscoveryInterval
+	if len(s.patterns) > 0 && s.patterns[0].Layout == Template && !errors.Is(err, mempool.ErrRefused) {
+		pause = min(pause, idlePerSearch*took)
+	}
+	found.began = now.Unix()
+	found.due = found.began + min(int64((max(pause, took)+2*took)/time.Second)+graceSeconds, maxLagSeconds)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listed := len(s.cfg.Listed(Total))
-	for _, k := range keys {
-		if s.followed[k] != nil || slices.Contains(s.cfg.Keys, Key{k.Prefix, k.Name, PerSecond}) {
+	s.pending = &found
+	return now.Truncate(time.Second).Add(pause), err
+}
+
+// takeSearch notes, of one server, that every key which matched at a search has a
+// track. The search may be nil.
+func (s *Sampler) takeSearch(a answer, book map[string]keyledger.Reading, found *search, second int64) {
+	for _, p := range s.patterns {
+		id := p.id()
+		track := s.ledger.Tracks[id]
+		before, known := book[id]
+		if known && before.Under != "" { // keys may have come and gone unseen
+			if before.Under != a.nonce {
+				track.Lose(min(before.Second, second), second)
+			}
+			before.Under = ""
+			book[id] = before
+		}
+		if found == nil {
 			continue
 		}
-		if len(s.followed) >= min(listed+s.cfg.MaxSeries, series.MaxCounters) {
-			s.cfg.Log.Warn("patterns", fmt.Errorf("key %s is not counted: patterns have found %d keys, the limit (max_series)", k.stored(), len(s.followed)-listed))
-			return
+		if track.Began == 0 {
+			track.Began = s.earliest(p.Key, second)
 		}
-		s.followed[k], s.sorted = &followed{found: true, lastSeen: time.Now().Unix()}, nil
+		track.Searched, track.Due = found.began, found.due
+		if !found.unfollowed[p.Key] && slices.Contains(found.whole, a.server.Addr()) {
+			if book[id] = (keyledger.Reading{Second: found.began}); !known {
+				begin(track, second)
+			}
+		}
+	}
+}
+
+// earliest returns when the first of a template's keys began, if that was before a second.
+func (s *Sampler) earliest(by Key, second int64) int64 {
+	for id, m := range s.followed {
+		if began := s.ledger.Tracks[id].Began; m.By == by && by.Layout == Template && began != 0 {
+			second = min(second, began)
+		}
+	}
+	return second
+}
+
+// follow starts to sample keys, and returns the patterns of those that there is no room for.
+func (s *Sampler) follow(matches []Match, now time.Time) map[Key]bool {
+	unfollowed, room := map[Key]bool{}, s.room(now)
+	for _, m := range matches {
+		id := m.Key.id()
+		if _, ok := s.followed[id]; ok {
+			continue
+		}
+		if !room(m) {
+			unfollowed[m.By] = true
+			continue
+		}
+		// Wherever the last search did not find it, all that it holds is new.
+		by, track := s.ledger.Tracks[m.By.id()], &keyledger.Track{Series: m.series, Seen: now.Unix()}
+		for _, book := range s.ledger.Books {
+			if searched, ok := book[m.By.id()]; ok {
+				book[id], track.Began, track.Lost = searched, by.Began, slices.Clone(by.Lost)
+			}
+		}
+		s.followed[id], s.ledger.Tracks[id], s.sorted = m, track, nil
+	}
+	for by := range unfollowed { // a key that is not followed may no longer be taken for a new one
+		for _, book := range s.ledger.Books {
+			delete(book, by.id())
+		}
+	}
+	return unfollowed
+}
+
+// room returns a function that takes the room for one more key, or warns that there is none.
+func (s *Sampler) room(now time.Time) func(Match) bool {
+	taken, counters, start := map[series.Key]bool{}, 0, s.cfg.Windows.Start(now)
+	for _, k := range s.cfg.Keys {
+		taken[k.series()] = true
+	}
+	for id, m := range s.followed {
+		if m.By.Layout != Template && s.ledger.Tracks[id].Seen >= start {
+			counters++
+		}
+	}
+	return func(m Match) bool {
+		var why string
+		switch {
+		case len(s.followed) >= MaxKeys:
+			why = fmt.Sprintf("%d keys are, which is the limit: use a narrower pattern or template", MaxKeys)
+		case m.By.Layout == Template:
+			return true
+		case taken[m.series]:
+			why = "a template or a per_second key has a counter of that name"
+		case counters >= s.cfg.MaxSeries:
+			why = fmt.Sprintf("patterns have found %d keys, the limit (max_series)", counters)
+		default:
+			counters++
+			return true
+		}
+		s.cfg.Log.Warn("patterns", fmt.Errorf("key %s is not counted: %s", m.Key.stored(), why))
+		return false
 	}
 }
 
 // Adopt follows those lines of [Key.String] that match our patterns. That way an
 // agent has their history when it takes over, and only one walks the cache.
-func (s *Sampler) Adopt(lines iter.Seq[string]) {
-	patterns := s.cfg.patterns()
-	if len(patterns) == 0 {
-		return
-	}
-	var keys []Key
+func (s *Sampler) Adopt(lines iter.Seq[string], now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var matches []Match
 	for line := range lines {
-		if k, err := parseKey(line); err == nil && slices.Contains(patterns.match(k.stored()), k) {
-			keys = append(keys, k)
+		cut := max(0, strings.LastIndexByte(line, ' '))
+		id, layout := line[:cut], Layout(strings.TrimSpace(line[cut:]))
+		if _, ok := s.followed[id]; ok || layout != Total && layout != part {
+			continue
+		}
+		if m, ok := s.patterns.claim(keyOf(id)); ok {
+			matches = append(matches, m)
 		}
 	}
-	s.Follow(keys)
-}
-
-// Value is what the servers hold for a key at one moment.
-type Value struct {
-	Key Key
-	// Sum is over the distinct Servers that have a number.
-	Sum     uint64
-	Servers int
-	// NotNumber names a server that has something else.
-	NotNumber string
-}
-
-// Peek reads keys of layout [Total] once. It returns nothing if no server answers.
-func (c *Config) Peek(ctx context.Context, keys []Key) []Value {
-	values, stored := make([]Value, len(keys)), make([]string, len(keys))
-	for i, k := range keys {
-		values[i].Key, stored[i] = k, k.stored()
+	if len(matches) > 0 {
+		s.follow(matches, now)
 	}
-	answers := c.askAll(ctx, stored)
-	if len(answers) == 0 {
-		return nil
-	}
-	newNotebooks[bool]().open(answers, nil, func(a answer, _ map[string]bool) {
-		for i := range values {
-			item, present := a.items[stored[i]]
-			if n, ok := parse(item); ok {
-				values[i].Sum += n
-				values[i].Servers++
-			} else if present {
-				values[i].NotNumber = a.server.Addr()
-			}
-		}
-	})
-	return values
 }

@@ -1,122 +1,163 @@
 package appkeys
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"fmt"
 	"maps"
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
+
+// A key that a search found is still sampled for so long after it vanished, since
+// it may come back with its old value. It is no longer than the longest window that it is reported.
+const watchSeconds = 3600
 
 // Sampler follows the keys of layout [Total]. It is safe for concurrent use.
 type Sampler struct {
-	cfg *Config
+	// Reporting is set by the owner while it reports some of the keys.
+	Reporting atomic.Bool
 
-	mu       sync.Mutex
-	history  past
-	latest   *history.Snapshot
-	books    notebooks[baseline]
-	followed map[Key]*followed
-	sorted   []Key
-	round    int64 // the second of the last sample
-}
+	cfg      *Config
+	patterns patterns
 
-// baseline is a key's last value on one server, and the second it was read in.
-type baseline struct {
-	Value  uint64 `json:"value"`
-	Second int64  `json:"second"`
-}
-
-type followed struct {
-	began int64 // 0 until it has been read
-	// found keys came from a pattern, and are dropped once nothing is left of them.
-	found    bool
-	lastSeen int64
+	mu      sync.Mutex
+	history *history.History
+	latest  *history.Snapshot // nil until the first sample
+	ledger  *keyledger.Ledger
+	table   *keyledger.Table
+	// followed has the keys that are sampled, by id. A listed key is its own By.
+	followed map[string]Match
+	sorted   []Match
+	// pending is a search that the next sample takes in.
+	pending *search
+	// changes counts those to the readings. Values that were fetched across one are out of date.
+	changes int64
 }
 
 // NewSampler returns a sampler that has read nothing.
-func NewSampler(cfg *Config) *Sampler {
-	s := &Sampler{cfg: cfg, history: newHistory(cfg.Windows), books: newNotebooks[baseline](), followed: map[Key]*followed{}}
+func NewSampler(cfg *Config, now time.Time) *Sampler {
+	s := &Sampler{
+		cfg: cfg, patterns: cfg.patterns(), history: cfg.newHistory(now), ledger: keyledger.New(cfg.addresses()),
+		table: keyledger.NewTable(cfg.Windows, cfg.MaxSeries), followed: map[string]Match{},
+	}
 	for _, k := range cfg.Listed(Total) {
-		s.followed[k] = new(followed)
+		s.followed[k.id()], s.ledger.Tracks[k.id()] = Match{k, k, k.series()}, &keyledger.Track{Series: k.series()}
+	}
+	for _, p := range s.patterns {
+		if s.ledger.Tracks[p.id()] = new(keyledger.Track); p.Layout == Template {
+			s.ledger.Tracks[p.id()].Series = p.series()
+		}
 	}
 	return s
 }
 
-// Keys returns the keys that are followed, in order.
-func (s *Sampler) Keys() []Key {
+// Keys returns the keys that are sampled, in order. Those that a template found
+// have a layout of their own, so that no agent takes them for counters.
+func (s *Sampler) Keys() (keys []Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.keys()
+	for _, m := range s.matches() {
+		if m.By.Layout == Template {
+			m.Key.Layout = part
+		}
+		keys = append(keys, m.Key)
+	}
+	return keys
 }
 
-func (s *Sampler) keys() []Key {
+func (s *Sampler) matches() []Match {
 	if s.sorted == nil {
-		s.sorted = slices.SortedFunc(maps.Keys(s.followed), compareKeys)
+		s.sorted = slices.SortedFunc(maps.Values(s.followed), func(a, b Match) int { return compareKeys(a.Key, b.Key) })
 	}
 	return s.sorted
 }
 
-// Sample reads every key once, and reports whether any value changed. Only one
-// goroutine may call it.
+// Sample reads every key once, and reports whether the history changed by more than the time.
 func (s *Sampler) Sample(ctx context.Context, now time.Time) (changed bool) {
-	keys := s.Keys()
-	stored := make([]string, len(keys))
-	for i, k := range keys {
-		stored[i] = k.stored()
+	s.mu.Lock()
+	found := s.pending
+	if found != nil {
+		found.unfollowed = s.follow(found.matches, now)
 	}
-	answers := s.cfg.askAll(ctx, stored)
+	matches, changes := s.matches(), s.changes
+	s.mu.Unlock()
+	stored := make([]string, len(matches))
+	for i, m := range matches {
+		stored[i] = m.Key.stored()
+	}
+	answers := s.cfg.askAll(ctx, stored, now, s.Reporting.Load())
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	second := now.Unix()
-	s.books.open(answers, func(b baseline) baseline { return b }, func(a answer, book map[string]baseline) {
-		for i, k := range keys {
-			value, ok := s.cfg.number(a.items, stored[i], a.server)
-			if !ok {
-				continue
-			}
-			f, name := s.followed[k], string(k.series())
-			before, known := book[name]
-			if known {
-				s.spread(k, increase(before.Value, value), min(before.Second, second), second)
-			}
-			if f.began == 0 {
-				f.began = second
-			}
-			if _, present := a.items[stored[i]]; present {
-				f.lastSeen = second
-			}
-			book[name], changed = baseline{value, second}, changed || !known || before.Value != value
-		}
-	})
-	s.round, s.latest = second, s.history.ledger.Seal(now)
-	for _, k := range keys {
-		if f := s.followed[k]; f.found && f.lastSeen < s.cfg.Windows.Start(now) {
-			s.forget(k)
-		}
+	if s.changes != changes {
+		return false
 	}
+	s.changes++
+	second := now.Unix()
+	s.history.Trim(now)
+	open(s.ledger.Notebooks, answers, carry, func(a answer, book map[string]keyledger.Reading) {
+		for i, m := range matches {
+			changed = s.take(a, book, m.Key.id(), stored[i], second) || changed
+		}
+		s.takeSearch(a, book, found, second)
+	})
+	if found == s.pending {
+		s.pending = nil
+	}
+	s.expire(now)
+	s.seal(now)
 	return changed
 }
 
-func (s *Sampler) forget(k Key) {
-	delete(s.followed, k)
-	s.sorted = nil
-	for _, book := range s.books.Books {
-		delete(book, string(k.series()))
+// take counts what a key has gained on one server.
+func (s *Sampler) take(a answer, book map[string]keyledger.Reading, id, stored string, second int64) (changed bool) {
+	value, ok := s.cfg.number(a.items, stored, a.server)
+	if !ok {
+		return false
+	}
+	_, exists := a.items[stored]
+	track, now := s.ledger.Tracks[id], keyledger.Reading{Value: value, Second: second, Zero: exists && value == 0}
+	if exists && track.Seen != 0 {
+		track.Seen = second
+	}
+	before, known := book[id]
+	if !known {
+		begin(track, second)
+		book[id] = now
+		return true
+	}
+	gain, sure := increase(before, &now, a.nonce)
+	from := min(before.Second, second)
+	if s.spread(track.Series, gain, from, second); !sure {
+		track.Lose(from, second)
+	} else if gain > 0 {
+		track.Blur(from, second)
+	}
+	book[id] = now
+	return gain > 0 || !sure
+}
+
+// begin notes a server's first answer, which is a baseline. If it is later than
+// another server's, what it counted meanwhile is lost.
+func begin(track *keyledger.Track, second int64) {
+	if track.Began = cmp.Or(track.Began, second); track.Began < second {
+		track.Lose(track.Began, second)
 	}
 }
 
 // spread shares an increase evenly among the seconds between two samples, which
 // are usually one second apart.
-func (s *Sampler) spread(k Key, n, from, to int64) {
+func (s *Sampler) spread(key series.Key, n, from, to int64) {
 	if n == 0 {
 		return
 	}
@@ -133,66 +174,69 @@ func (s *Sampler) spread(k Key, n, from, to int64) {
 		if second < fine {
 			next = window.Floor(second, window.Coarse) + window.Coarse
 		}
-		s.history.ledger.Add(k.series(), 0, second, before(next)-before(second))
+		s.history.Add(key, 0, second, before(next)-before(second))
 		second = next
 	}
 }
 
-// Totals returns each key's totals, unless no server has answered for it.
-func (s *Sampler) Totals(now time.Time) []Result {
+// expire drops the doubts that no window reaches, and the found keys that are long gone.
+func (s *Sampler) expire(now time.Time) {
+	start := s.cfg.Windows.Start(now) - maxLagSeconds
+	for id, track := range s.ledger.Tracks {
+		track.Began = min(track.Began, now.Unix()) // the clock may have stepped back
+		if track.Forget(start); track.Seen == 0 || track.Seen >= min(start, now.Unix()-watchSeconds) {
+			continue
+		}
+		delete(s.ledger.Tracks, id)
+		delete(s.followed, id)
+		for _, book := range s.ledger.Books {
+			delete(book, id)
+		}
+		s.sorted = nil
+	}
+}
+
+func (s *Sampler) seal(now time.Time) {
+	s.history.Head.Through = now.Unix()
+	s.latest = s.history.Seal(now)
+}
+
+// Totals returns each counter's totals, unless no server has answered for it.
+func (s *Sampler) Totals(now time.Time) (results []Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.latest == nil {
 		return nil
 	}
-	return s.history.totals(s.latest.Pages, s.keys(), s.cfg.Windows.End(now), func(k Key, r window.Range, c *sums.Coverage) bool {
-		began := max(s.followed[k].began, s.latest.Head.KeptFrom[window.Index(window.Length(r.To-r.From).Width())], s.latest.Head.LostBefore)
-		return s.books.cover(c, r, began, s.cfg.Servers, string(k.series()), func(b baseline) bool { return b.Second == s.round && b.Second >= r.To })
-	})
-}
-
-// notes is what a state file keeps of a sampler, beside its pages.
-type notes struct {
-	notebooks[baseline]
-	Began map[string]int64 `json:"began"` // by Key.String
+	templates := map[string]Key{}
+	for _, p := range s.patterns {
+		templates[p.id()] = p.Key
+	}
+	for _, t := range s.table.Totals(keyledger.History{Snapshot: s.latest, Ledger: s.ledger}, now) {
+		if !t.Stale {
+			results = append(results, Result{cmp.Or(templates[t.Name], keyOf(t.Name)), t.Total})
+		}
+	}
+	return results
 }
 
 // Save returns what [Sampler.Resume] needs. Call it after a Sample.
 func (s *Sampler) Save() (*history.Snapshot, []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n := notes{s.books, map[string]int64{}}
-	for k, f := range s.followed {
-		n.Began[k.String()] = f.began
-	}
-	text, _ := json.Marshal(n) // maps of plain values cannot fail
-	return s.latest, text
+	return s.latest, s.ledger.Encode()
 }
 
-// Resume makes a new sampler go on from where another was saved.
-func (s *Sampler) Resume(snapshot *history.Snapshot, text []byte) error {
-	n := notes{notebooks: newNotebooks[baseline]()}
-	if err := json.Unmarshal(text, &n); err != nil {
-		return err
-	}
-	s.Adopt(maps.Keys(n.Began))
-
+// Share returns the history to publish, or nil if there is none.
+func (s *Sampler) Share() *history.Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.history.ledger.Resume(snapshot)
-	names := map[string]bool{}
-	for k, f := range s.followed {
-		f.began, names[string(k.series())] = n.Began[k.String()], true
+	if s.latest == nil {
+		return nil
 	}
-	// All books are kept for the first sample, since a server may now have another name.
-	for nonce, book := range n.Books {
-		maps.DeleteFunc(book, func(name string, _ baseline) bool { return !names[name] })
-		s.books.Books[nonce] = book
+	packed := keyledger.History{Snapshot: s.latest, Ledger: s.ledger}.Packed()
+	if packed == nil {
+		s.cfg.Log.Warn("sharing", fmt.Errorf("the history of %d keys is too large to share, so only this agent has it: use a narrower pattern", len(s.followed)))
 	}
-	for _, server := range s.cfg.Servers {
-		if nonce := n.Nonces[server.Addr()]; n.Books[nonce] != nil {
-			s.books.Nonces[server.Addr()] = nonce
-		}
-	}
-	return nil
+	return packed
 }

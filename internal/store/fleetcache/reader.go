@@ -164,7 +164,7 @@ type Status struct {
 func (r *Reader) Writers() (list []Status) {
 	end := r.windows.End(r.now)
 	for _, w := range r.writers {
-		if w.Heard < r.windows.Start(r.now) && !w.Awaited() {
+		if w.Head.Origin == record.Key || w.Heard < r.windows.Start(r.now) && !w.Awaited() { // a history of keys is no host
 			continue
 		}
 		s := Status{Writer: &w.Writer, Alive: recent(w.beat, r.now.Unix())}

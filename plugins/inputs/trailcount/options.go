@@ -54,7 +54,11 @@ func (t *Trailcount) check() (*agent.Config, error) {
 		return nil, err
 	}
 	if i := slices.IndexFunc(c.Keys, appkeys.Key.IsPattern); i >= 0 && c.Memcached.Protocol == mempool.Binary {
-		return nil, fmt.Errorf(`keys: %q is a pattern, and only the text protocol can list a server's keys: set protocol = "text", or list the keys by name`, c.Keys[i].Name)
+		lead := "keys: %q is a pattern"
+		if c.Keys[i].Layout == appkeys.Template {
+			lead = "templates: %q finds keys as a pattern does"
+		}
+		return nil, fmt.Errorf(lead+`, and only the text protocol can list a server's keys: set protocol = "text", or list the keys by name`, c.Keys[i].Name)
 	}
 	if c.Hostname = head.Host; c.StateFile == "" {
 		c.StateFile = statefile.DefaultPath(t.Prefix)
@@ -139,8 +143,15 @@ func (t *Trailcount) sharedTLS() (*tls.Config, error) {
 
 func (t *Trailcount) keys() (keys []appkeys.Key, err error) {
 	for _, b := range t.Buckets {
-		if len(b.Keys) == 0 {
-			return nil, errors.New("keys: a bucket has none")
+		if len(b.Keys)+len(b.Templates) == 0 {
+			return nil, errors.New("keys: a bucket has none, and no templates")
+		}
+		for _, text := range b.Templates {
+			key, err := appkeys.NewTemplate(cmp.Or(b.Prefix, t.Prefix), text, b.Layout)
+			if err != nil {
+				return nil, err
+			}
+			keys = append(keys, key)
 		}
 		for _, name := range b.Keys {
 			key, err := appkeys.NewKey(cmp.Or(b.Prefix, t.Prefix), name, b.Layout)

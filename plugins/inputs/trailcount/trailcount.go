@@ -73,6 +73,8 @@ type Bucket struct {
 	Prefix string   `toml:"prefix"`
 	Keys   []string `toml:"keys"`
 	Layout string   `toml:"layout"`
+	// Templates find keys as patterns do, and make tags of the parts of their names.
+	Templates []string `toml:"templates"`
 }
 
 // New returns a block with the default options.
