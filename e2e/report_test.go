@@ -175,7 +175,9 @@ func TestReportOfAFloodIsBoundedAndSaysSo(t *testing.T) {
 	for _, it := range r.Top[0].Requests[:3] {
 		require.True(t, it.Sum <= want[it.Item] && want[it.Item] <= it.SumMax && it.SumMax-it.Sum < total/1000 && want[it.Item] > 1, it)
 	}
-	require.Regexp(t, `(?s)returning +≥.*\d to \d.*steady.*range shown`, run(t, "", slices.Concat([]string{"report", "--top", "client"}, flags, files)...).stdout)
+	text := run(t, "", slices.Concat([]string{"report", "--top", "client"}, flags, files)...).stdout
+	require.Regexp(t, `(?s)returning +≥.*\d to \d.*steady.*range shown`, text)
+	require.NotContains(t, text, "junk", "what may be lighter than a dropped item is not ranked")
 }
 
 func TestReportKeepsTextAsText(t *testing.T) {

@@ -140,12 +140,15 @@ func (r *Report) rankings(s screen.Screen, counter int) (sections [][]string) {
 	switch name := summary.TopCounters[counter]; {
 	case name == "errors":
 		whole = r.Status.ServerErrors
-	case name == "bytes" && r.Bytes != nil:
+	case name == "bytes" && r.Bytes == nil:
+		return nil
+	case name == "bytes":
 		whole, amount = *r.Bytes, screen.Bytes
 	}
 	bounds := false
 	for _, ranking := range slices.Backward(r.Top) { // routes, paths, clients
-		items := *ranking.of(counter)
+		// An item that is no heavier than its own doubt may be lighter than one that was dropped.
+		items := slices.DeleteFunc(slices.Clone(*ranking.of(counter)), func(it Item) bool { return it.Sum <= it.SumMax-it.Sum })
 		lacking := len(items) == 1 && items[0].Sum == whole && (items[0].Item == series.Unknown || items[0].Item == route.Unmatched)
 		if lacking || len(items) == 0 && whole == 0 {
 			continue
