@@ -15,6 +15,7 @@ contents:
   - {src: deploy/execd.conf, dst: /etc/trailcount/execd.conf.example}
   - {src: deploy/nutcracker.yml, dst: /usr/share/trailcount/nutcracker.yml}
   - {src: deploy/grafana, dst: /usr/share/trailcount/grafana, type: tree}
+  - {src: deploy/prometheus, dst: /usr/share/trailcount/prometheus, type: tree}
   - {src: docs, dst: /usr/share/doc/trailcount/docs, type: tree}
   - {src: README.md, dst: /usr/share/doc/trailcount/README.md}
   - {src: LICENSE, dst: /usr/share/doc/trailcount/copyright}

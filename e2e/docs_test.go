@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -43,6 +44,9 @@ func TestConfigExamplesLoad(t *testing.T) {
 		blocks = append(blocks, examples(t, "toml", pattern)...)
 	}
 	for _, block := range blocks {
+		if strings.HasPrefix(block, "[[outputs.") {
+			continue // Telegraf's own, which has a test with its server
+		}
 		dir := t.TempDir()
 		block = exampleServer.ReplaceAllStringFunc(block, func(string) string { return testbed.FreeAddr(t) })
 		block = strings.NewReplacer("/var/", dir+"/", "/etc/trailcount/trailcount.conf", testbed.WriteFile(t, dir, "own.conf", "[[inputs.trailcount]]")).Replace(block)
@@ -125,10 +129,56 @@ func TestReplayLoadsIntoInfluxDB(t *testing.T) {
 	testbed.WriteFile(t, s.dir, "points.txt", run(t, "", "replay", "--prefix", "web", "--tags", "vhost", s.log("a")).stdout)
 	load := strings.Replace(examples(t, "sh", "docs/access-logs.md")[1], "http://localhost:8086", db.url, 1)
 	testbed.Run(t, "sh", "-ec", "export no_proxy=127.0.0.1; cd "+s.dir+"\n"+load)
-	queries := strings.Split(strings.TrimSpace(strings.ReplaceAll(examples(t, "sql", "docs/points.md")[0], "- 2m", "- 5m")), "\n")
-	db.await(queries[0], fmt.Sprint(s.total()))
-	for _, q := range queries[1:] {
-		require.NotEmpty(t, db.query(q), q)
+	q := statements(t, "points.md")["Bytes in the last hour"]
+	db.await(strings.ReplaceAll(q, "- 2m", "- 5m"), fmt.Sprint(s.total(), 0))
+}
+
+var (
+	sqlBlock = regexp.MustCompile("(?s)```sql\n(.*?)```")
+	// A statement may have a comment above it, and goes on until a blank line or the next one.
+	sqlStatement = regexp.MustCompile(`(?m)^(?:-- (.*)\n)?(.+\n(?:(?:[ )]|WHERE|AND|GROUP).*\n)*)`)
+)
+
+// statements returns a page's queries by their comments, or by their text if they have none.
+func statements(t *testing.T, page string) map[string]string {
+	queries := map[string]string{}
+	for _, block := range sqlBlock.FindAllStringSubmatch(string(readSource(t, "docs", page)), -1) {
+		for _, m := range sqlStatement.FindAllStringSubmatch(block[1], -1) {
+			queries[cmp.Or(m[1], m[2])] = m[2]
+		}
+	}
+	return queries
+}
+
+func TestManualQueries(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	want := map[string][]string{
+		"Bytes in the last hour":                    {"4200 0"},
+		"The share of requests that failed":         {"0.16666666666666666"},
+		"Requests in the last minute, by vhost":     {"vhost:api: 2", "vhost:shop: 4"},
+		"Requests per second over time, by vhost":   {"vhost:api: ~0.0333", "vhost:shop: ~0.0667"},
+		"The 99th percentile of each route":         {"route:/pay: ~300", "route:/users/{id}: ~2000", "route:unmatched: ~40"},
+		"The share of requests within an objective": {"0.8333333333333334"},
+		"The busiest clients":                       {"rank:1: 4 192.0.2.1", "rank:2: 2 192.0.2.2"},
+	}
+	const missing = "Who is missing, and why"
+	ours := statements(t, "points.md")
+	require.Len(t, ours, len(want)+1)
+	for name, rows := range want {
+		s.await(ours[name], rows...)
+	}
+	s.telegrafs[0].End(syscall.SIGTERM)
+	s.awaitNamed(ours[missing], "name:a reason:stopped")
+
+	pages, err := filepath.Glob(filepath.Join(testbed.Root(), "docs", "*.md"))
+	require.NoError(t, err)
+	for _, page := range pages {
+		if page = filepath.Base(page); page != "billing.md" { // which is tested on a month's periods
+			for _, q := range statements(t, page) {
+				require.NotEmpty(t, s.query(q), "%s: %s", page, q)
+			}
+		}
 	}
 }
 
@@ -145,6 +195,8 @@ func TestPackageRunsUnprivilegedUnderTelegraf(t *testing.T) {
 	}
 	require.Contains(t, testbed.Run(t, "rpm", "--dbpath", dir+"/rpmdb", "-qpc", dir+"/package.rpm"), "/etc/trailcount/trailcount.conf")
 	testbed.Run(t, "dpkg-deb", "-x", dir+"/package.deb", dir)
+	require.FileExists(t, dir+"/usr/share/trailcount/grafana/alerts.yaml")
+	testbed.Run(t, "promtool", "check", "config", dir+"/usr/share/trailcount/prometheus/prometheus.yml")
 	testbed.Run(t, "cp", testbed.Tool(t, "telegraf"), dir)
 	testbed.Run(t, "sed", "-i", "-e", `s|"/|"`+dir+`/|g`, "-e", `$a [[outputs.file]]`, dir+"/etc/trailcount/execd.conf.example")
 	testbed.Run(t, "sed", "-i", "-e", `s|"/|"`+dir+`/|g`, "-e", "s|localhost:11211|"+testbed.NewMemcached(t).Addr+"|", "-e", "s|# state_file|state_file|",

@@ -5,17 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/grafana/grafana-foundation-sdk/go/alerting"
 	"github.com/grafana/grafana-foundation-sdk/go/cog/plugins"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
-	"github.com/grafana/grafana-foundation-sdk/go/expr"
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/trailcount/trailcount/internal/testbed"
 )
@@ -55,100 +54,101 @@ func dashboardQueries(t *testing.T) map[string]string {
 	return queries
 }
 
-// alertQueries does the same for the alert rules.
-func alertQueries(t *testing.T) map[string]string {
-	var file struct {
-		Groups []struct{ Rules []map[string]any }
+// timedLines returns n lines of a log that has vhosts and durations.
+func timedLines(n int, vhost, client, path string, status, size int, seconds float64, ago time.Duration) string {
+	return strings.Repeat(fmt.Sprintf(`%s:80 %s - - [%s] "GET %s HTTP/1.1" %d %d "-" "-" rt=%.3f`+"\n",
+		vhost, client, time.Now().Add(-ago).Format(time.RFC3339), path, status, size, seconds), n)
+}
+
+func addToLog(t *testing.T, path, lines string) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer file.Close()
+	_, err = file.WriteString(lines)
+	require.NoError(t, err)
+}
+
+// shop is two hosts under Telegraf that have just served six requests, and 30 earlier
+// in the hour. Each tag has a value that is spread over several series.
+type shop struct {
+	influxDB
+	dir       string
+	telegrafs []*testbed.Process
+}
+
+func newShop(t *testing.T) shop {
+	s, m := shop{influxDB: newInfluxDB(t), dir: t.TempDir()}, testbed.NewMemcached(t)
+	for _, host := range []string{"a", "b"} {
+		// One line before the hour, so that rates are over whole windows.
+		log := testbed.WriteFile(t, s.dir, host,
+			timedLines(1, "shop", "::1", "/pay", 200, 1, 0.01, 2*time.Hour)+timedLines(15, "shop", "::1", "/pay", 200, 100, 0.01, 30*time.Minute))
+		p, _ := runTelegraf(t, s.influxDB, host, "--servers", m.Addr, "--prefix", "web", "--log", log,
+			"--tags", "vhost,route,code,method,file", "--top", "client", "--key", "orders")
+		s.telegrafs = append(s.telegrafs, p)
 	}
-	require.NoError(t, yaml.Unmarshal(readSource(t, "deploy", "grafana", "alerts.yaml"), &file))
-	queries := map[string]string{}
-	for _, fields := range file.Groups[0].Rules {
-		fields["orgID"], fields["folderUID"], fields["ruleGroup"] = 1, "trailcount", "trailcount" // which a file gives by group
-		text, err := json.Marshal(fields)
-		require.NoError(t, err)
-		var rule alerting.Rule
-		require.Empty(t, rule.UnmarshalJSONStrict(text))
-		require.NoError(t, rule.Validate())
-		var plain struct {
-			Data []struct{ Model json.RawMessage }
-		}
-		var first struct{ Query string }
-		require.NoError(t, json.Unmarshal(text, &plain))
-		require.NoError(t, json.Unmarshal(plain.Data[0].Model, &first))
-		require.Empty(t, new(expr.TypeReduce).UnmarshalJSONStrict(plain.Data[1].Model))
-		require.Empty(t, new(expr.TypeThreshold).UnmarshalJSONStrict(plain.Data[2].Model))
-		queries[rule.Title] = first.Query
-	}
-	return queries
+	s.await(`SELECT last("sum") FROM "trailcount" WHERE "counter" = 'orders'`, "0")
+	m.Incr("web_orders", 9)
+	addToLog(t, s.dir+"/a", timedLines(3, "shop", "192.0.2.1", "/users/7", 200, 300, 0.02, 0)+timedLines(1, "shop", "192.0.2.2", "/no", 404, 0, 0.04, 0))
+	addToLog(t, s.dir+"/b", timedLines(1, "api", "192.0.2.2", "/users/8", 502, 150, 2, 0)+timedLines(1, "api", "192.0.2.1", "/pay", 200, 150, 0.3, 0))
+	return s
 }
 
 func TestGrafanaQueries(t *testing.T) {
 	t.Parallel()
-	queries := dashboardQueries(t)
-	for title, q := range alertQueries(t) {
-		queries[title] = q
-	}
-	db, m, dir := newInfluxDB(t), testbed.NewMemcached(t), t.TempDir()
-	line := func(host string, status, size int, ago time.Duration) string {
-		return fmt.Sprintf("%s:80 ::1 - - [%s] \"GET / HTTP/1.1\" %d %d\n", host, time.Now().Add(-ago).Format(time.RFC3339), status, size)
-	}
-	var telegrafs []*testbed.Process
-	for _, host := range two {
-		// One line before the hour, so that rates are over whole windows.
-		log := testbed.WriteFile(t, dir, host, line("shop", 200, 1, 2*time.Hour)+strings.Repeat(line("shop", 200, 100, 30*time.Minute), 15))
-		p, _ := runTelegraf(t, db, host, "--servers", m.Addr, "--prefix", "web", "--log", log, "--tags", "vhost,code,method,file", "--key", "orders")
-		telegrafs = append(telegrafs, p)
-	}
-	time.Sleep(2 * time.Second) // for the key's baseline
-	m.Incr("web_orders", 9)
-	testbed.Run(t, "sh", "-c", `printf %s "$1" >> "$3/a"; printf %s "$2" >> "$3/b"`, "sh",
-		strings.Repeat(line("shop", 200, 300, 0), 3)+line("shop", 404, 0, 0), line("api", 502, 150, 0)+line("api", 200, 150, 0), dir)
-
-	sixth := "0.16666666666666666"
+	queries, s := dashboardQueries(t), newShop(t)
+	const sixth, log = "0.16666666666666666", "origin:log "
+	timed := "counter:requests host:fleet origin:log prefix:web route:%s window:1m: ~%d"
 	want := map[string][]string{
-		"prefix":                            {"web"},
-		"Requests, last minute":             {"origin:log: 6"},
-		"Requests, last hour":               {"origin:log: 36"},
-		"Bytes, last minute":                {"origin:log: 1200"},
-		"Bytes, last hour":                  {"origin:log: 4200"},
-		"5xx ratio, last minute":            {"origin:log: " + sixth},
-		"Missing, last hour":                {"0"},
-		"Requests per second":               {"origin:log window:1h: 0.01", "origin:log window:1m: 0.1"},
-		"Bytes per second":                  {"origin:log window:1h: 1.1666666666666667", "origin:log window:1m: 20"},
-		"Status classes":                    {"origin:log: 0 4 0 1 1 0"},
-		"5xx ratio":                         {"origin:log window:1h: 0.027777777777777776", "origin:log window:1m: " + sixth},
-		"Top hosts by requests":             {"19 a", "17 b"},
-		"Top hosts by bytes":                {"2400 a", "1800 b"},
-		"Hosts and missing writers":         {"origin:log: 2 0"},
-		"Requests by vhost":                 {"vhost:api: 2", "vhost:shop: 4"},
-		"Requests by code":                  {"code:200: 4", "code:404: 1", "code:502: 1"},
-		"Requests by method":                {"method:GET: 6"},
-		"Requests by file":                  {"file:" + dir + "/a: 4", "file:" + dir + "/b: 2"},
-		"Other counters":                    {"counter:orders origin:key: 9"},
-		"Agent health":                      {"host:a: 1 1 1 0 0 20 0 0 0", "host:b: 0 1 1 0 0 18 0 0 0"},
-		"Over 5% of requests fail":          {"origin:log prefix:web: " + sixth},
-		"Hosts are missing from the totals": {"counter:bytes origin:log prefix:web: 0", "counter:orders origin:key prefix:web: 0", "counter:requests origin:log prefix:web: 0"},
+		"prefix":                     {"web"},
+		"Requests, last minute":      {"origin:log: 6"},
+		"Requests, last hour":        {"origin:log: 36"},
+		"Bytes, last minute":         {"origin:log: 1200"},
+		"Bytes, last hour":           {"origin:log: 4200"},
+		"5xx ratio, last minute":     {"origin:log: " + sixth},
+		"Missing, last hour":         {"0"},
+		"Requests per second":        {log + "window:1h: 0.01", log + "window:1m: 0.1"},
+		"Bytes per second":           {log + "window:1h: 1.1666666666666667", log + "window:1m: 20"},
+		"Status classes":             {"origin:log: 0 4 0 1 1 0"},
+		"5xx ratio":                  {log + "window:1h: 0.027777777777777776", log + "window:1m: " + sixth},
+		"Latency":                    {"origin:log: ~20 ~2000 ~2000 400"},
+		"Requests within $threshold": {"origin:log: 0.8333333333333334"},
+		"Requests by route":          {log + "route:/pay: 1", log + "route:/users/{id}: 4", log + "route:unmatched: 1"},
+		"5xx by route":               {log + "route:/pay: 0", log + "route:/users/{id}: 1", log + "route:unmatched: 0"},
+		"p99 by route":               {fmt.Sprintf(timed, "/pay", 300), fmt.Sprintf(timed, "/users/{id}", 2000), fmt.Sprintf(timed, "unmatched", 40)},
+		"Top items by requests":      {"by:client rank:1: 4 4 192.0.2.1", "by:client rank:2: 2 2 192.0.2.2"},
+		"Top items by 5xx":           {"by:client rank:1: 1 1 192.0.2.2"},
+		"Top items by bytes":         {"by:client rank:1: 1050 1050 192.0.2.1", "by:client rank:2: 150 150 192.0.2.2"},
+		"Top hosts by requests":      {"19 a", "17 b"},
+		"Top hosts by bytes":         {"2400 a", "1800 b"},
+		"Hosts and missing writers":  {"origin:log: 2 0"},
+		"Requests by vhost":          {log + "vhost:api: 2", log + "vhost:shop: 4"},
+		"Requests by code":           {"code:200 origin:log: 4", "code:404 origin:log: 1", "code:502 origin:log: 1"},
+		"Requests by method":         {"method:GET origin:log: 6"},
+		"Requests by file":           {"file:" + s.dir + "/a origin:log: 4", "file:" + s.dir + "/b origin:log: 2"},
+		"Other counters":             {"counter:orders origin:key: 9"},
+		"Agent health":               {"host:a: 1 1 1 0 0 20 0 0 0 0", "host:b: 0 1 1 0 0 18 0 0 0 0"},
 	}
-	variables := strings.NewReplacer("$prefix", "web", "$timeFilter", "time > now() - 1m", "$__interval", "2s")
-	awaitAll := func() {
-		for title, q := range queries {
-			if q = variables.Replace(q); title == "No fleet totals" {
-				require.NotEmpty(t, db.query(q))
-				require.Empty(t, db.query(strings.Replace(q, "'web'", "'absent'", 1)))
-			} else {
-				require.NotEmpty(t, want[title], title)
-				db.await(q, want[title]...)
-			}
+	variables := strings.NewReplacer("$prefix", "web", "$timeFilter", "time > now() - 1m", "$__interval", "2s", "$threshold", "300ms")
+	for title, q := range queries {
+		if title != "Missing hosts" {
+			require.NotEmpty(t, want[title], title)
+			s.await(variables.Replace(q), want[title]...)
 		}
 	}
-	awaitAll()
 
-	telegrafs[0].End(syscall.SIGTERM)
-	want["Missing, last hour"], want["Hosts and missing writers"] = []string{"1"}, []string{"origin:log: 1 1"}
-	want["Agent health"][1] = "host:b: 1 1 1 0 0 18 0 0 0"
-	missing := want["Hosts are missing from the totals"]
-	missing[0], missing[2] = "counter:bytes origin:log prefix:web: 1", "counter:requests origin:log prefix:web: 1"
-	db.await(variables.Replace(queries["Missing, last hour"]), "1")
-	awaitAll()
-	require.Equal(t, []string{"fleet"}, db.query(`SHOW TAG VALUES FROM "trailcount" WITH KEY = "host"`))
+	s.telegrafs[0].End(syscall.SIGTERM)
+	s.awaitNamed(variables.Replace(queries["Missing hosts"]), `name:a origin:log reason:stopped`)
+	s.await(variables.Replace(queries["Missing, last hour"]), "1")
+	s.await(variables.Replace(queries["Hosts and missing writers"]), "origin:log: 1 1")
+	s.await(variables.Replace(queries["Requests, last hour"]), "origin:log: 36")
+	require.Equal(t, []string{"fleet"}, s.query(`SHOW TAG VALUES FROM "trailcount" WITH KEY = "host"`))
+}
+
+// awaitNamed waits for a row with some tags, and a lag that fits a host that has just stopped.
+func (s shop) awaitNamed(q, tags string) {
+	s.t.Helper()
+	testbed.Eventually(s.t, func() error {
+		got := s.query(q)
+		return expect(slices.ContainsFunc(got, regexp.MustCompile(`^`+tags+`: [1-9]\d?$`).MatchString), "%s\nwant %s, got %q", q, tags, got)
+	})
 }

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"os/exec"
@@ -81,16 +84,36 @@ func (db influxDB) query(q string) (rows []string) {
 	return rows
 }
 
+// await waits for a query to give some rows, in any order. A number after a ~ may be off by 1 %.
 func (db influxDB) await(q string, want ...string) {
 	db.t.Helper()
 	testbed.Eventually(db.t, func() error {
 		got := db.query(q)
-		return expect(slices.Equal(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))), "%s\nwant %q\ngot  %q", q, want, got)
+		same := slices.EqualFunc(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), func(want, got string) bool {
+			return slices.EqualFunc(strings.Split(want, " "), strings.Split(got, " "), sameValue)
+		})
+		return expect(same, "%s\nwant %q\ngot  %q", q, want, got)
 	})
 }
 
-// runTelegraf starts Telegraf with the command, whose process id it keeps in a file.
+func sameValue(want, got string) bool {
+	if !strings.HasPrefix(want, "~") {
+		return want == got
+	}
+	w, errWant := strconv.ParseFloat(want[1:], 64)
+	g, errGot := strconv.ParseFloat(got, 64)
+	return errWant == nil && errGot == nil && math.Abs(g-w) <= w/100
+}
+
+// runTelegraf starts Telegraf with the command, and waits for its points to reach a database.
 func runTelegraf(t *testing.T, db influxDB, host string, args ...string) (p *testbed.Process, killAgent func()) {
+	p, killAgent = startTelegraf(t, fmt.Sprintf("[[outputs.influxdb]]\ntimeout = '1m'\nurls = [%q]", db.url), host, args...)
+	db.await(`SELECT last("waiting") FROM "trailcount_health" WHERE "host" = '`+host+`'`, "0")
+	return p, killAgent
+}
+
+// startTelegraf starts Telegraf with some outputs and the command, whose process id it keeps in a file.
+func startTelegraf(t *testing.T, outputs, host string, args ...string) (p *testbed.Process, killAgent func()) {
 	dir := t.TempDir()
 	wrapper := testbed.WriteFile(t, dir, "agent.sh", "echo $$ > "+dir+"/pid; exec \"$@\"")
 	command, err := json.Marshal(append([]string{"sh", wrapper, binary, "--hostname", host, "--state-file", dir + "/state.db"}, args...))
@@ -103,11 +126,8 @@ func runTelegraf(t *testing.T, db influxDB, host string, args ...string) (p *tes
 		  command = %s
 		  signal = "STDIN"
 		  restart_delay = "2s"
-		[[outputs.influxdb]]
-		  timeout = "1m"
-		  urls = [%q]`, command, db.url))))
+		%s`, command, outputs))))
 	t.Cleanup(func() { p.End(syscall.SIGTERM) })
-	db.await(`SELECT last("waiting") FROM "trailcount_health" WHERE "host" = '`+host+`'`, "0")
 	return p, func() {
 		text, err := os.ReadFile(filepath.Join(dir, "pid"))
 		require.NoError(t, err)
@@ -115,6 +135,26 @@ func runTelegraf(t *testing.T, db influxDB, host string, args ...string) (p *tes
 		require.NoError(t, err)
 		require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 	}
+}
+
+// Debian has only InfluxDB 1.6, which lacks the write API of 2.x. A proxy checks
+// each request, and hands its body to the old API.
+func TestInfluxDB2Output(t *testing.T) {
+	t.Parallel()
+	db := newInfluxDB(t)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		assert.Equal(t, "/api/v2/write?bucket=telegraf&org=example", r.In.URL.String())
+		assert.Equal(t, "Token secret", r.In.Header.Get("Authorization"))
+		r.Out.URL = &url.URL{Scheme: "http", Host: strings.TrimPrefix(db.url, "http://"), Path: "/write", RawQuery: "db=telegraf"}
+	}})
+	t.Cleanup(proxy.Close)
+	output := strings.NewReplacer("http://localhost:8086", proxy.URL, "${INFLUX_TOKEN}", "secret").Replace(examples(t, "toml", "docs/dashboards.md")[0])
+	log := testbed.WriteFile(t, t.TempDir(), "log", timedLines(3, "shop", "192.0.2.1", "/", 200, 100, 0.2, 20*time.Second))
+	startTelegraf(t, output, "a", "--log", log, "--top", "client")
+	const where = ` WHERE "window" = '1m' AND "counter" = 'requests'`
+	db.await(`SELECT last("sum"), last("missing") FROM "trailcount"`+where, "3 0")
+	db.await(`SELECT last("mean_ms") FROM "trailcount_latency"`+where, "200")
+	db.await(`SELECT last("item") FROM "trailcount_top"`+where, "192.0.2.1")
 }
 
 func TestJavaAndGoCountIntoInfluxDB(t *testing.T) {
