@@ -76,7 +76,7 @@ func (w *Writer) Fault(kind record.Kind, length window.Length, end int64) Reason
 		return Clock
 	case short && h.BeatMilli/1000 < span.To:
 		return Silent
-	case h.Unreadable && (short || h.LostBefore > span.From):
+	case h.Unreadable && !h.Retired && (short || h.LostBefore > span.From):
 		return Unreadable
 	case short:
 		return Behind

@@ -262,6 +262,7 @@ func (f *File) store(tx *bolt.Tx, section Section, p Part) error {
 }
 
 func (f *File) remember(section Section, s *history.Snapshot) {
+	shed(f.db)
 	f.stored[section] = make(map[record.PageID]*record.Page, len(s.Pages))
 	for _, page := range s.Pages {
 		f.stored[section][page.ID] = page

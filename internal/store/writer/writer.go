@@ -88,7 +88,7 @@ func (w *Writer) Step(now time.Time) (more bool) {
 
 func (w *Writer) keep(keeper Keeper, s *history.Snapshot, p Progress, now int64) {
 	w.moved = w.moved || p.Moved
-	due := p.Urgent || w.moved && (now >= w.allowed || now < w.committed)
+	due := p.Urgent || w.moved && (now >= w.allowed || now < w.committed || p.More) // a backlog in one piece would double in memory
 	if !p.Moved && !due {
 		return
 	}
