@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -127,7 +128,9 @@ func TestReplayLoadsIntoInfluxDB(t *testing.T) {
 	s.past("a")
 	s.append("a", time.Now().Add(-2*time.Minute))
 	testbed.WriteFile(t, s.dir, "points.txt", run(t, "", "replay", "--prefix", "web", "--tags", "vhost", s.log("a")).stdout)
-	load := strings.Replace(examples(t, "sh", "docs/access-logs.md")[1], "http://localhost:8086", db.url, 1)
+	loads := slices.DeleteFunc(examples(t, "sh", "docs/report.md"), func(block string) bool { return !strings.HasPrefix(block, "split ") })
+	require.Len(t, loads, 1)
+	load := strings.Replace(loads[0], "http://localhost:8086", db.url, 1)
 	testbed.Run(t, "sh", "-ec", "export no_proxy=127.0.0.1; cd "+s.dir+"\n"+load)
 	q := statements(t, "points.md")["Bytes in the last hour"]
 	db.await(strings.ReplaceAll(q, "- 2m", "- 5m"), fmt.Sprint(s.total(), 0))
