@@ -53,6 +53,8 @@ type Agent struct {
 	opened   time.Time
 	// overtaken is set if an agent with another state file followed our logs.
 	overtaken bool
+	// superseded are the host's other writers whose lines we count again.
+	superseded []*record.Head
 
 	started, waiting atomic.Bool
 	reporter         reporter
@@ -107,6 +109,7 @@ func assemble(cfg *Config, pool *mempool.Pool, cache *fleetcache.Cache, now time
 
 func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 	if a.started.Load() {
+		defer a.withdraw(ctx)
 		return a.step(now)
 	}
 	if a.waiting.Store(a.mustWait() || !a.resume(ctx, now)); a.waiting.Load() {

@@ -103,20 +103,26 @@ type truth struct{ all, owed []request }
 func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 	span := spanOf(s)
 	for _, o := range m.machines {
-		requests := o.during(span)
-		t.all = append(t.all, requests...)
-		seen, mute := m.process.seen[o], o.muteAt >= time.Now().Unix()-1 || o == m && !m.process.started.Load()
+		t.all = append(t.all, o.during(span)...)
+		seen, mute := m.process.seen[o], o.muteAt >= time.Now().Unix()-1
 		switch {
-		case mute && (seen == nil || seen.Retired):
-			// Neither memcached nor the reporter has any word that it is a member.
+		case mute && seen == nil:
+			// Neither memcached nor the reporter has any word of it,
+		case mute && seen.Retired:
+			// or of its return.
+			t.owed = append(t.owed, o.kept(window.Range{From: span.From, To: max(span.From, min(span.To, seen.BeatMilli/1000))})...)
 		case mute && seen.BeatMilli/1000 < span.From && (m.replaced(o) || named(report, o.name, s.Window)):
 			// It was silent all through the window, and is named instead.
 		default:
-			// A line is forgotten too if its log, the state file and memcached's copy all are gone.
-			t.owed = append(t.owed, slices.DeleteFunc(slices.Clone(requests), func(r request) bool { return r.deleted && o.amnesic })...)
+			t.owed = append(t.owed, o.kept(span)...)
 		}
 	}
 	return t
+}
+
+// kept leaves out the requests whose log, state file and copy in memcached all are gone.
+func (m *machine) kept(span window.Range) []request {
+	return slices.DeleteFunc(slices.Clone(m.during(span)), func(r request) bool { return r.deleted && m.amnesic })
 }
 
 // replaced reports whether a later machine has the name of one.
@@ -347,6 +353,7 @@ func (m *machine) audit(before int64) {
 	for total := range maps.Values(m.periods) {
 		switch {
 		case total.Series != "requests" || total.End > before:
+		case m.stateLost && total.Window.Duration() != m.settings.period: // nothing remembers that it was emitted
 		case total.Missing > 0:
 			marked = append(marked, spanOf(total.Scope))
 		default:

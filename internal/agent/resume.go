@@ -57,7 +57,7 @@ func (a *Agent) resumeLogs(ctx context.Context, now time.Time) bool {
 		// Whatever was counted since the state file was written is counted again.
 		for _, h := range known.sure {
 			if h.Writer != part.Snapshot.Head.Writer && !fleetcache.Alive(h, now) {
-				a.withdraw(ctx, h, &part.Snapshot.Head)
+				a.supersede(h, &part.Snapshot.Head)
 			}
 		}
 		if a.overtaken && len(known.sure) == 0 && len(a.cache.Servers) > 0 {
@@ -113,12 +113,23 @@ func (a *Agent) adopt(ctx context.Context, h *record.Head, now time.Time) {
 	a.logs.Resume(s, notes, false, now)
 }
 
-// withdraw takes out a writer whose lines we are about to count as our own.
-func (a *Agent) withdraw(ctx context.Context, h, own *record.Head) {
+// supersede notes a writer whose lines we are about to count as our own.
+func (a *Agent) supersede(h, own *record.Head) {
 	if h.Began < own.Began {
 		own.LostBefore = max(own.LostBefore, own.Began)
 	}
-	_ = a.cache.Withdraw(ctx, h) // if it stays, it is missing while it overlaps with us
+	a.superseded = append(a.superseded, h)
+}
+
+// withdraw takes out the superseded once we have published, so that some writer
+// answers for their lines at every moment. Until then they are missing where they overlap with us.
+func (a *Agent) withdraw(ctx context.Context) {
+	if len(a.superseded) == 0 || a.publisher.Up() == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Memcached.Timeout)
+	defer cancel()
+	a.superseded = slices.DeleteFunc(a.superseded, func(h *record.Head) bool { return a.cache.Withdraw(ctx, h) == nil })
 }
 
 func (a *Agent) openState() (contents statefile.Contents) {

@@ -15,6 +15,7 @@ package follow
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,6 +36,11 @@ const (
 	renamedLingerSeconds, deletedLingerSeconds = 3600, 30
 	// maxFinished limits the finished files of one log that are remembered.
 	maxFinished = 16
+)
+
+var (
+	errGone      = errors.New("the file that was being read is gone, and any lines added to it are not counted")
+	errTruncated = errors.New("truncated with no plain or gzipped copy in its folder, so any lines of the second before are not counted: rotate by renaming")
 )
 
 // Source is some files of one kind.
@@ -74,6 +80,7 @@ type Follower struct {
 
 	streams  []*stream
 	searches map[string]*search // by the log's path
+	lost     bool               // since the last Poll
 
 	// Of the current Poll.
 	now, oldest int64
@@ -118,6 +125,7 @@ func (f *Follower) Poll(now time.Time, oldest int64) Status {
 	if f.status.Unreadable > 0 {
 		f.status.Through = 0
 	}
+	f.status.Lost, f.lost = f.lost, false
 	return f.status
 }
 
@@ -195,12 +203,15 @@ func (f *Follower) giveUp(s *stream) {
 	switch s.Done = true; {
 	case s.Head == 0:
 	case s.resumed && s.Current == s.Drained || s.behind:
-		f.status.Lost = true
-		f.log.Warn(s.Name, fmt.Errorf("%s: the file that was being read is gone, and any lines added to it are not counted", s.Name))
+		f.lose(s.Name, errGone)
 	case !s.resumed:
-		f.status.Lost = true
-		f.log.Warn(s.Name, fmt.Errorf("%s: truncated with no plain or gzipped copy in its folder, so any lines of the second before are not counted: rotate by renaming", s.Name))
+		f.lose(s.Name, errTruncated)
 	}
+}
+
+func (f *Follower) lose(name string, cause error) {
+	f.lost = true
+	f.log.Warn(name, fmt.Errorf("%s: %w", name, cause))
 }
 
 // Close closes the files and lets another follower have them.

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,6 +61,9 @@ func (f *Follower) Resume(saved Saved, readBack bool, now time.Time) {
 		}
 		if s.Done = s.Done || s.pattern == nil; !s.Done {
 			f.lookBeside(s)
+			if s.Head == 0 && !s.traceable() {
+				f.lose(s.Name, errGone)
+			}
 		}
 		f.streams = append(f.streams, s)
 	}
@@ -75,12 +79,7 @@ func (f *Follower) Shares(saved Saved) bool {
 func (s Saved) Present() bool {
 	buffer := make([]byte, max(headBytes, tailBytes))
 	for _, position := range s.Files {
-		entries, _ := os.ReadDir(filepath.Dir(position.Path)) // if it cannot be listed, nothing is there for us
-		for _, entry := range entries {
-			name := filepath.Join(filepath.Dir(position.Path), entry.Name())
-			if !entry.Type().IsRegular() || name != position.Path && !derived(name, position.Path) {
-				continue
-			}
+		for name := range position.kin {
 			if file, err := openStream(name, Position{}, nil, 0); err == nil {
 				found := file.Inode == position.Inode && position.Head == 0 ||
 					position.Head != 0 && file.readHead(buffer) == position.Head && file.compare(&position, buffer) == same
@@ -88,6 +87,31 @@ func (s Saved) Present() bool {
 					return true
 				}
 			}
+		}
+	}
+	return false
+}
+
+// kin yields the file at a position's path, and those with names that derive from it.
+func (p *Position) kin(yield func(name string, info fs.FileInfo) bool) {
+	entries, _ := os.ReadDir(filepath.Dir(p.Path)) // if it cannot be listed, nothing is there for us
+	for _, entry := range entries {
+		name := filepath.Join(filepath.Dir(p.Path), entry.Name())
+		if !entry.Type().IsRegular() || name != p.Path && !derived(name, p.Path) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && !yield(name, info) {
+			return
+		}
+	}
+}
+
+// traceable reports whether a file that was empty, and so has no content to be known by, is
+// still here. It is taken to be if an older one is, since rotation deletes the oldest first.
+func (p *Position) traceable() bool {
+	for name, info := range p.kin {
+		if idOf(name, info).inode == p.Inode || info.ModTime().Unix() <= p.Current {
+			return true
 		}
 	}
 	return false
