@@ -1,11 +1,15 @@
 package agent
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -58,8 +62,8 @@ type machine struct {
 	// buffer has the lines that are written at the next multiple of flushEvery seconds.
 	buffer     []byte
 	flushEvery int64
-	written    int // of the requests
-	rotations  int
+	written    int      // of the requests
+	rotated    []string // the newest first
 	// garbled makes the server log in a format that the agent does not have.
 	garbled bool
 
@@ -136,8 +140,8 @@ func (m *machine) statePath() string { return filepath.Join(m.dir, "state.db") }
 // serve logs a request of this second.
 func (m *machine) serve(r request) {
 	now := time.Now()
-	r.second, m.requests = now.Unix(), append(m.requests, request{})
-	m.requests[len(m.requests)-1] = r
+	r.second = now.Unix()
+	m.requests = append(m.requests, r)
 	layout := "%s %s [%s] \"GET /%d HTTP/1.1\" %d %d %.6f\n"
 	if m.garbled {
 		layout = "%s|%s|%s|GET|/%d|%d|%d|%.6f\n"
@@ -163,29 +167,45 @@ func (m *machine) appendTo(path string, text []byte) {
 	require.NoError(m.t, os.Chtimes(path, time.Now(), time.Now()))
 }
 
-// rotate renames the log or, if copying, copies and truncates it.
-func (m *machine) rotate(copying bool) {
-	m.note("rotates, copying: %v", copying)
-	name := func(i int) string { return fmt.Sprint(m.logPath(), ".", i) }
-	for i := m.rotations; i > 0; i-- {
-		require.NoError(m.t, os.Rename(name(i), name(i+1)))
+// The ways to rotate a log.
+const (
+	renaming    = "renaming"
+	copying     = "copytruncate"
+	compressing = "compress"
+)
+
+func (m *machine) rotate(way string) {
+	m.note("rotates by %s", way)
+	for i, name := range slices.Backward(m.rotated) {
+		m.rotated[i] = fmt.Sprint(m.logPath(), ".", i+2, strings.TrimLeft(strings.TrimPrefix(name, m.logPath()+"."), "0123456789"))
+		require.NoError(m.t, os.Rename(name, m.rotated[i]))
 	}
-	if m.rotations++; copying {
-		text, err := os.ReadFile(m.logPath())
-		require.NoError(m.t, err)
-		m.appendTo(name(1), text)
+	text, err := os.ReadFile(m.logPath())
+	require.NoError(m.t, err)
+	name := m.logPath() + ".1"
+	switch way {
+	case renaming:
+		require.NoError(m.t, os.Rename(m.logPath(), name))
+	case copying:
+		m.appendTo(name, text)
 		require.NoError(m.t, os.Truncate(m.logPath(), 0))
-	} else {
-		require.NoError(m.t, os.Rename(m.logPath(), name(1)))
+	case compressing:
+		var packed bytes.Buffer
+		packer := gzip.NewWriter(&packed)
+		_, err := packer.Write(text)
+		require.NoError(m.t, errors.Join(err, packer.Close(), os.Remove(m.logPath())))
+		name += ".gz"
+		m.appendTo(name, packed.Bytes())
 	}
+	m.rotated = slices.Insert(m.rotated, 0, name)
 	m.appendTo(m.logPath(), nil)
 }
 
 // purge rotates the log, and deletes all that is rotated.
 func (m *machine) purge() {
-	m.rotate(false)
-	for m.note("deletes its rotated logs"); m.rotations > 0; m.rotations-- {
-		require.NoError(m.t, os.Remove(fmt.Sprint(m.logPath(), ".", m.rotations)))
+	m.rotate(renaming)
+	for m.note("deletes its rotated logs"); len(m.rotated) > 0; m.rotated = m.rotated[1:] {
+		require.NoError(m.t, os.Remove(m.rotated[0]))
 	}
 	for i := range m.written {
 		m.requests[i].deleted = true
@@ -232,15 +252,15 @@ func (m *machine) start() {
 func (m *machine) stop() {
 	m.note("stops")
 	p := m.process
-	m.process = nil
 	m.bill(p.Stop())
+	m.process, m.endedAt, m.retired = nil, time.Now().Unix(), p.cfg.RetireOnStop
 }
 
 // kill lets nothing more reach memcached or the state file.
 func (m *machine) kill() {
 	m.note("is killed")
 	p, state := m.process, m.readState()
-	m.process = nil
+	m.process, m.endedAt, m.retired = nil, time.Now().Unix(), false
 	p.commands.Store(0)
 	p.loop.Stop()
 	p.reporter.stop()
@@ -266,6 +286,7 @@ func (m *machine) writeState(state []byte) {
 func (m *machine) loseState() {
 	m.note("loses its state file")
 	m.writeState(nil)
+	m.stateless = true
 }
 
 // retire is the command, as run by an operator who can reach memcached.
@@ -278,6 +299,7 @@ func (m *machine) retire() error {
 	}
 	_, err := cache.Retire(context.Background(), m.name, time.Now(), m.settings.delay)
 	m.note("is retired: %v", err)
+	m.retired = m.retired || err == nil
 	return err
 }
 

@@ -20,9 +20,14 @@ type account struct {
 	wroteAt time.Time
 	// muteAt is the last second in which it had no agent that could reach memcached.
 	muteAt int64
+	// endedAt is when its last agent ended, and retired is set if anyone may have retired it since.
+	endedAt int64
+	retired bool
 	// amnesic is set if an agent has started with neither its state file nor memcached's
 	// copy, and stateLost if one has started without the former.
 	amnesic, stateLost bool
+	// stateless is set from the loss of its state file until an agent makes another.
+	stateless bool
 	// periods has the last point of each period and series, as a database would.
 	periods map[periodID]sums.Total
 }
@@ -60,9 +65,10 @@ func measurementOf(name string, key series.Key) string {
 }
 
 func (m *machine) noteStart() {
-	if m.muteAt = time.Now().Unix(); len(m.writers) > 1 && (m.settings.unwritable || m.readState() == nil) {
+	if m.muteAt = time.Now().Unix(); len(m.writers) > 1 && (m.settings.unwritable || m.stateless) {
 		m.stateLost, m.amnesic = true, m.amnesic || m.cutOff.Load() || !m.notesOnRecord()
 	}
+	m.stateless = m.stateless && m.settings.unwritable
 }
 
 func (m *machine) notesOnRecord() bool {
@@ -200,6 +206,7 @@ func (m *machine) judgeReport(report *sums.Report, heads map[*machine]*record.He
 		}
 	}
 	p.reported = now
+	m.judgeAbsences(report)
 	truths := map[window.Range]truth{}
 	judge := func(name string, s sums.Scope, key series.Key, check func(truth) (exact bool)) {
 		if name = measurementOf(name, key); s.Missing > 0 {
@@ -226,6 +233,20 @@ func (m *machine) judgeReport(report *sums.Report, heads map[*machine]*record.He
 		judge("trailcount_top", top.Scope, "", func(t truth) bool { return m.judgeTop(top, t) })
 	}
 	m.verdicts.add("trailcount_missing", pointMarked, len(report.Absences))
+}
+
+// judgeAbsences wants a machine whose agent has long ended to be named, until it is retired.
+func (m *machine) judgeAbsences(report *sums.Report) {
+	for o, seen := range m.process.seen {
+		if seen == nil || seen.Retired || o.process != nil || m.replaced(o) || o.retired {
+			continue
+		}
+		for _, total := range report.Totals {
+			if o.endedAt < total.End && !named(report, o.name, total.Window) {
+				m.t.Fatalf("at %s, %s does not name %s over %v", time.Now().UTC().Format("04:05"), m.name, o.name, total.Window)
+			}
+		}
+	}
 }
 
 func (m *machine) judgeTotal(name string, total sums.Total, t truth, peers []series.Key) (exact bool) {

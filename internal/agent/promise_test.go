@@ -262,3 +262,64 @@ func TestShorterWindowsLeaveNoGapInAnotherHostsLongerOnes(t *testing.T) {
 		require.Equal(t, "100 missing=0", requestsIn(w.run(2, nil), ""))
 	})
 }
+
+func TestAnEmptyLogThatIsFilledAndDeletedDuringAStopIsMarked(t *testing.T) {
+	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+		m.stop()
+		m.rotate(renaming)
+		m.start()
+		require.Equal(t, "0 missing=0", requestsIn(w.run(4, nil), ""), "an empty log that is only rotated is no loss")
+		m.stop()
+		m.serveMany(100, "a.example")
+		w.run(1, nil)
+		m.purge()
+		m.start()
+		require.Equal(t, "0 missing=1", requestsIn(w.run(4, nil), ""))
+	})
+}
+
+func TestLinesInAServersBufferAreNotTakenAsCounted(t *testing.T) {
+	s := plainSettings(10)
+	s.delay = 14 * time.Second
+	inPair(t, s, func(w *fleetWorld, _, m *machine) {
+		m.flushEvery = 12
+		w.run(42, nil)
+		m.serveMany(1, "a.example") // it is written 3 s late
+		w.run(4, nil)
+		m.serveMany(100, "a.example")
+		w.run(9, nil)
+		m.kill()
+		require.Equal(t, "1 missing=1", requestsIn(w.run(6, nil), ""))
+		m.start()
+		require.Equal(t, "101 missing=0", requestsIn(w.run(2, nil), ""))
+	})
+}
+
+func TestAnOutageIsNotTakenForTheHostsSilence(t *testing.T) {
+	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+		w.servers[0].hung.Store(true)
+		w.run(70, func() { m.serveMany(1, "a.example") })
+		time.Sleep(100 * time.Millisecond)
+		w.servers[0].hung.Store(false)
+		require.Equal(t, "0 missing=1", requestsIn(w.gather()[0], ""))
+		require.Equal(t, "56 missing=0", requestsIn(w.run(6, nil), ""))
+	})
+}
+
+func TestARetiredHostThatReadsBackUnawaresIsMarked(t *testing.T) {
+	s := plainSettings(10)
+	s.retireOnStop = true
+	inPair(t, s, func(w *fleetWorld, _, m *machine) {
+		m.serveMany(100, "a.example")
+		w.run(3, nil)
+		m.stop()
+		require.Equal(t, "100 missing=0", requestsIn(w.run(5, nil), ""))
+		m.loseState()
+		m.cutOff.Store(true)
+		m.start()
+		w.run(2, nil)
+		m.cutOff.Store(false)
+		require.Equal(t, "200 missing=1", requestsIn(w.run(8, nil), ""))
+		require.Equal(t, "0 missing=0", requestsIn(w.run(60, nil), ""))
+	})
+}

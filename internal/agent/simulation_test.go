@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -160,7 +161,7 @@ func (s *fleetSimulation) cacheFault(m *machine) {
 func (s *fleetSimulation) logFault(m *machine) {
 	switch s.random.IntN(7) {
 	case 0, 1:
-		m.rotate(s.oneIn(2))
+		m.rotate(pick(s, renaming, copying, compressing))
 	case 2:
 		m.purge()
 	case 3, 4:
@@ -188,7 +189,7 @@ func (s *fleetSimulation) halt(m *machine) {
 
 // restart starts an agent after a while, often just as something else goes wrong.
 func (s *fleetSimulation) restart(m *machine, then func()) {
-	s.after(pick[int64](s, 1, 4, 30), func() {
+	s.after(pick[int64](s, 1, 1, 4, 4, 30, 90), func() {
 		if s.oneIn(4) {
 			s.logFault(m)
 		}
@@ -227,7 +228,9 @@ func (s *fleetSimulation) agentFault(m *machine) {
 		s.after(20, func() { m.kill(); m.writeState(state); s.restart(m, free) })
 	case 3, 4:
 		s.halt(m)
-		m.loseState()
+		if m.loseState(); s.oneIn(4) {
+			m.writeState([]byte(strings.Repeat("damaged ", 2000)))
+		}
 		s.restart(m, free)
 	case 5:
 		m.settings.unwritable = true
@@ -345,10 +348,19 @@ func (s *fleetSimulation) second(gathering bool) (reports []sums.Report) {
 
 // ailment returns what is not yet well with a fleet, or nothing.
 func (s *fleetSimulation) ailment(reports []sums.Report) string {
-	if len(reports) != 1 {
+	switch {
+	case len(reports) != 1:
 		return fmt.Sprint(len(reports), " agents report")
+	case len(reports[0].Latencies) == 0 || len(reports[0].Tops) == 0:
+		return "there is no latency, or no top"
+	case s.launchedAt > 0 && !slices.ContainsFunc(keysOf(reports[0].Totals), (&request{vhost: newcomer}).isNamedBy):
+		return "the heavy newcomer has no place"
 	}
-	r := &reports[0]
+	return firstMark(&reports[0])
+}
+
+// firstMark describes a report's absences or its first point that is not complete, if it has any.
+func firstMark(r *sums.Report) string {
 	if len(r.Absences) > 0 {
 		return fmt.Sprintf("%+v", r.Absences)
 	}
@@ -362,22 +374,30 @@ func (s *fleetSimulation) ailment(reports []sums.Report) string {
 	for _, t := range r.Tops {
 		scopes = append(scopes, t.Scope)
 	}
-	switch i := slices.IndexFunc(scopes, func(s sums.Scope) bool { return s.Missing > 0 }); {
-	case i >= 0:
+	if i := slices.IndexFunc(scopes, func(s sums.Scope) bool { return s.Missing > 0 }); i >= 0 {
 		return fmt.Sprintf("point %d of %d totals and %d latencies is marked: %+v", i, len(r.Totals), len(r.Latencies), scopes[i])
-	case len(r.Latencies) == 0 || len(r.Tops) == 0:
-		return "there is no latency, or no top"
-	case s.launchedAt > 0 && !slices.ContainsFunc(keysOf(r.Totals), (&request{vhost: newcomer}).isNamedBy):
-		return "the heavy newcomer has no place"
 	}
 	return ""
+}
+
+// thrive wants a healthy fleet to be complete, through rotation and stray lines.
+func (s *fleetSimulation) thrive(seconds int) {
+	for range seconds {
+		if s.oneIn(5) {
+			pick(s, s.machines...).rotate(pick(s, renaming, copying, compressing))
+		}
+		reports := s.second(true)
+		require.Len(s.t, reports, 1)
+		require.Empty(s.t, firstMark(&reports[0]))
+	}
 }
 
 func (s *fleetSimulation) live() {
 	every := pick(s, 1, 2, 5)
 	s.run(3, nil)
-	for i := range 50 {
-		if i > 5 && s.oneIn(7) {
+	s.thrive(pick(s, 5, 5, 20))
+	for i, calm := 0, pick(s, 2, 4, 8); i < 45; i++ {
+		if s.oneIn(calm) {
 			s.fault()
 		}
 		s.second(i%every == 0)
