@@ -30,6 +30,8 @@ type fleetWorld struct {
 	machines []*machine
 	lines    int
 	verdicts verdicts
+	// outageAt is the last second in which no server answered.
+	outageAt int64
 
 	mu    sync.Mutex
 	story []string
@@ -103,6 +105,9 @@ func (w *fleetWorld) nextSecond() {
 	time.Sleep(time.Until(now.Truncate(time.Second).Add(1100 * time.Millisecond)))
 	for _, m := range w.machines {
 		m.noteVoice()
+	}
+	if !slices.ContainsFunc(w.servers, (*simulatedServer).answers) {
+		w.outageAt = time.Now().Unix()
 	}
 }
 

@@ -111,10 +111,10 @@ func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 	for _, o := range m.machines {
 		t.all = append(t.all, o.during(span)...)
 		seen, mute := m.process.seen[o], o.muteAt >= time.Now().Unix()-1
-		switch {
-		case mute && seen == nil:
+		switch unheard := mute || m.outageAt >= time.Now().Unix()-1; {
+		case seen == nil && unheard:
 			// Neither memcached nor the reporter has any word of it,
-		case mute && seen.Retired:
+		case seen != nil && seen.Retired && unheard:
 			// or of its return.
 			t.owed = append(t.owed, o.kept(window.Range{From: span.From, To: max(span.From, min(span.To, seen.BeatMilli/1000))})...)
 		case mute && seen.BeatMilli/1000 < span.From && (m.replaced(o) || named(report, o.name, s.Window)):
@@ -140,24 +140,39 @@ func named(report *sums.Report, host string, length window.Length) bool {
 	return slices.ContainsFunc(report.Absences, func(a sums.Absence) bool { return a.Host == host && a.Window == length })
 }
 
-func (r *request) belongsTo(key series.Key) bool {
+// valuesOf returns a key's vhost and code, which are empty and 0 if it has no such tag.
+func valuesOf(key series.Key) (v request) {
 	for name, value := range key.Tags {
-		if name == "vhost" && value != r.vhost || name == "code" && value != strconv.Itoa(r.status) {
-			return false
+		if name == "vhost" {
+			v.vhost = value
+		} else {
+			v.status, _ = strconv.Atoi(value)
 		}
 	}
-	return true
+	return v
+}
+
+func (r *request) has(v request) bool {
+	return (v.vhost == "" || v.vhost == r.vhost) && (v.status == 0 || v.status == r.status)
 }
 
 // selected returns the requests of a series. The series other has all that none of its peers has.
 func selected(requests []request, key series.Key, peers []series.Key) (chosen []request) {
-	rest := key.Tagged() && key.IsFolded()
+	if !key.Tagged() {
+		return requests
+	}
+	rest, values := key.IsFolded(), []request{valuesOf(key)}
 	if rest {
-		peers = slices.DeleteFunc(slices.Clone(peers), func(p series.Key) bool { return p == key || p.Folded() != key })
+		values = nil
+		for _, peer := range peers {
+			if peer != key && peer.Folded() == key {
+				values = append(values, valuesOf(peer))
+			}
+		}
 	}
 	for i := range requests {
-		if r := &requests[i]; !rest && r.belongsTo(key) || rest && !slices.ContainsFunc(peers, r.belongsTo) {
-			chosen = append(chosen, *r)
+		if slices.ContainsFunc(values, requests[i].has) != rest {
+			chosen = append(chosen, requests[i])
 		}
 	}
 	return chosen
@@ -348,7 +363,8 @@ func (m *machine) bill(totals []sums.Total) {
 			m.note("bills %v to %s: %d in %d s, missing=%d", total.Window, time.Unix(total.End, 0).UTC().Format("04:05"), total.Sum(), total.Seconds, total.Missing)
 		}
 		before, repeated := m.periods[id]
-		if repeated && !m.stateLost && before.Missing == 0 && (total.Seconds < before.Seconds || total.Sum() < before.Sum()) {
+		// What is in other depends on max_series.
+		if rest := total.Series.Tagged() && total.Series.IsFolded(); repeated && !rest && !m.stateLost && before.Missing == 0 && (total.Seconds < before.Seconds || total.Sum() < before.Sum()) {
 			m.wrong(name, before.Scope, before.Series, "is replaced: %+v by %+v", before, total)
 		}
 		if m.periods[id] = total; total.Missing > 0 {
@@ -391,5 +407,3 @@ func (m *machine) audit(before int64) {
 		m.t.Fatalf("%s's complete periods add up to %d requests, and it served %d, of which %d in no marked period", m.name, billed, served, unmarked)
 	}
 }
-
-func (r *request) isNamedBy(key series.Key) bool { return key.Tagged() && r.belongsTo(key) }

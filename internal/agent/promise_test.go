@@ -323,3 +323,18 @@ func TestARetiredHostThatReadsBackUnawaresIsMarked(t *testing.T) {
 		require.Equal(t, "0 missing=0", requestsIn(w.run(60, nil), ""))
 	})
 }
+
+func TestAHungServerDoesNotKeepAHostFromTheOthersCopy(t *testing.T) {
+	t.Parallel()
+	inFleet(t, 0, 2, func(w *fleetWorld) {
+		m := w.add("web-1", plainSettings(10))
+		m.serveMany(100, "a.example")
+		w.run(3, nil)
+		m.stop()
+		m.loseState()
+		w.servers[0].hung.Store(true)
+		m.start()
+		m.serveMany(50, "a.example")
+		require.Equal(t, "150 missing=0", requestsIn(w.run(12, nil), ""))
+	})
+}

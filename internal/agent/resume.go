@@ -42,8 +42,6 @@ func (a *Agent) resume(ctx context.Context, now time.Time) bool {
 }
 
 func (a *Agent) resumeLogs(ctx context.Context, now time.Time) bool {
-	ctx, cancel := context.WithTimeout(ctx, 4*a.cfg.Memcached.Timeout)
-	defer cancel()
 	part, saved := a.contents.Parts[statefile.Logs]
 	known := a.findPredecessors(ctx, part.Snapshot, now)
 	rival := slices.ContainsFunc(known.sure, func(h *record.Head) bool {
@@ -78,6 +76,8 @@ func (a *Agent) resumeLogs(ctx context.Context, now time.Time) bool {
 
 // findPredecessors leaves out those that wrote no later than a snapshot, which may be nil.
 func (a *Agent) findPredecessors(ctx context.Context, since *history.Snapshot, now time.Time) (p predecessors) {
+	ctx, cancel := context.WithTimeout(ctx, 4*a.cfg.Memcached.Timeout)
+	defer cancel()
 	brief, cancel := context.WithTimeout(ctx, a.cfg.Memcached.Timeout)
 	defer cancel()
 	// If no server answers, and there is a predecessor, it is missing while it overlaps with us.
@@ -88,7 +88,7 @@ func (a *Agent) findPredecessors(ctx context.Context, since *history.Snapshot, n
 	})
 	for _, h := range heads[:min(len(heads), maxPredecessors)] {
 		patterns, files := true, false
-		if s, _ := a.cache.Pages(ctx, h, func(k record.Kind) bool { return k == record.Notes }); len(s.Pages) > 0 {
+		if s, _ := a.pages(ctx, h, a.cfg.Memcached.Timeout, func(k record.Kind) bool { return k == record.Notes }); len(s.Pages) > 0 {
 			patterns, files = a.logs.Recognises(s.Pages[0].Row(0))
 		}
 		if files {
@@ -100,9 +100,16 @@ func (a *Agent) findPredecessors(ctx context.Context, since *history.Snapshot, n
 	return p
 }
 
+// pages has a timeout of its own, since a server that hangs uses all the time that it is given.
+func (a *Agent) pages(ctx context.Context, h *record.Head, timeout time.Duration, wanted func(record.Kind) bool) (*history.Snapshot, []record.PageID) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return a.cache.Pages(ctx, h, wanted)
+}
+
 // adopt goes on as an earlier writer, from what memcached has in place of a state file.
 func (a *Agent) adopt(ctx context.Context, h *record.Head, now time.Time) {
-	s, lacking := a.cache.Pages(ctx, h, func(record.Kind) bool { return true })
+	s, lacking := a.pages(ctx, h, 2*a.cfg.Memcached.Timeout, func(record.Kind) bool { return true })
 	for _, id := range lacking {
 		s.Head.LostBefore = max(s.Head.LostBefore, min(id.Range().To, now.Unix()))
 	}

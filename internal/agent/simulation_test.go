@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -353,7 +354,7 @@ func (s *fleetSimulation) ailment(reports []sums.Report) string {
 		return fmt.Sprint(len(reports), " agents report")
 	case len(reports[0].Latencies) == 0 || len(reports[0].Tops) == 0:
 		return "there is no latency, or no top"
-	case s.launchedAt > 0 && !slices.ContainsFunc(keysOf(reports[0].Totals), (&request{vhost: newcomer}).isNamedBy):
+	case s.launchedAt > 0 && !slices.ContainsFunc(keysOf(reports[0].Totals), func(k series.Key) bool { return valuesOf(k).vhost == newcomer }):
 		return "the heavy newcomer has no place"
 	}
 	return firstMark(&reports[0])

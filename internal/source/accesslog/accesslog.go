@@ -64,8 +64,8 @@ type Source struct {
 	// lag is by how many seconds lines have lately been written after their stamps, as of lagAt.
 	lag, lagAt int64
 	polled     bool
-	// lost is for the first Count to own up to.
-	lost []window.Range
+	// gapFrom is set if lines may be lost from that second until the first Count.
+	gapFrom int64
 }
 
 // New returns a source that has opened nothing, and says in the history's head what it counts.
@@ -112,8 +112,11 @@ func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 	s.oldest = min(oldest, max(head.Began, kept))
 	status := s.follower.Poll(now, min(oldest, s.Periods.open()))
 	p := writer.Progress{Through: status.Through, Unreadable: status.Unreadable > 0, Moved: status.Moved, More: status.More}
-	lost := s.lost
-	if s.lost = nil; status.Lost {
+	var lost []window.Range
+	if s.gapFrom != 0 && !s.polled {
+		lost = append(lost, window.Range{From: s.gapFrom, To: second + 1})
+	}
+	if status.Lost {
 		lost = append(lost, window.Range{To: second})
 	}
 	health := Health{FilesOpen: status.Open, FilesUnreadable: status.Unreadable, UnreadBytes: status.UnreadBytes, Series: h.Series(), SeriesFolded: h.Folded}

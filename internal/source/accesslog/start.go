@@ -32,12 +32,12 @@ func (s *Source) Recognises(text []byte) (patterns, files bool) {
 // it goes on from the logs' ends. A snapshot from memcached has no periods.
 func (s *Source) Resume(snapshot *history.Snapshot, text []byte, hasPeriods bool, now time.Time) {
 	var n notes
-	head, next := &s.history.Head, snapshot.Head.BeatMilli/1000+1
+	next := snapshot.Head.BeatMilli/1000 + 1
 	if s.history.Resume(snapshot); json.Unmarshal(text, &n) != nil {
 		n, next = notes{Misread: true}, now.Unix()+1
 	}
 	if n.Misread {
-		head.LostBefore = now.Unix()
+		s.gapFrom = now.Unix()
 	}
 	s.lag, s.lagAt = min(n.Lag, s.grace), now.Unix()
 	s.follower.Resume(n.Saved, false, now)
@@ -55,7 +55,7 @@ func (s *Source) ReadBack(since int64, now time.Time) {
 	}
 	if since > from {
 		// Nothing says that the logs which are here go back to where it left off.
-		from, head.Began, s.lost = since, min(since, now.Unix()), []window.Range{{From: since - 1, To: now.Unix() + 1}}
+		from, head.Began, s.gapFrom = since, min(since, now.Unix()), min(since-1, now.Unix())
 	}
 	s.follower.Resume(follow.Saved{Since: since}, true, now)
 	s.Periods.begin(from, since < from)
