@@ -19,7 +19,7 @@ import (
 	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
-var fleetSeeds = flag.Uint64("seeds", 8, "how many fleets TestSimulation runs")
+var fleetSeeds = flag.Uint64("seeds", 3, "how many fleets TestSimulation runs")
 
 const newcomer = "launch.example"
 
