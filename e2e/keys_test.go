@@ -180,6 +180,10 @@ func TestANewReporterInheritsTemplatesAndKeys(t *testing.T) {
 	want := map[string]int64{"SHOP orders map[]": 27, "SHOP orders map[country:se]": 7, "SHOP orders map[country:no]": 20, "SHOP jobs_mail map[]": 20, "SHOP refunds map[]": 2}
 	testbed.Eventually(t, func() error { got := readKeys(t, m.Addr); return expect(maps.Equal(got, want), "got %v", got) })
 
+	text := run(t, "", "show", "--servers", m.Addr, "--prefix", "web").stdout
+	require.Regexp(t, `(?s)SHOP_orders +key +\d+ +27 .*country=no +key +\d+ +20.*SHOP_refunds +key +\d+ +2 `, text)
+	require.Contains(t, text, "Agents without logs: a, b\n")
+
 	first.Kill()
 	second.Kill()
 	m.Incr("SHOP_orders_dk", 5)

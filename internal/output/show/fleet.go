@@ -15,7 +15,7 @@ type Fleet struct {
 	Traffic  []Traffic `json:"traffic"`
 	Counters []Counter `json:"counters"`
 	Timers   []Timer   `json:"timers"`
-	// Keys are those of layout total, whose windows only an agent knows.
+	// Keys are the present values of those of layout total. Their windows are among the counters.
 	Keys    []Key    `json:"keys"`
 	Writers []Writer `json:"writers"`
 }

@@ -3,14 +3,16 @@ package show
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/agent"
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -20,6 +22,7 @@ type keyReader struct {
 	log        *warn.Log
 	keys       *appkeys.Config
 	seconds    *appkeys.SecondReader
+	shared     *keyledger.Shared
 	found      []appkeys.Key
 	discovered time.Time
 }
@@ -27,23 +30,41 @@ type keyReader struct {
 func newKeyReader(cfg *agent.Config, pool *mempool.Pool, log *warn.Log) *keyReader {
 	keys := cfg.KeysOn(pool, log)
 	keys.ReadOnly = true
-	return &keyReader{cfg: cfg, log: log, keys: keys, seconds: appkeys.NewSecondReader(keys)}
+	shared := keyledger.NewShared(fleetcache.NewCache(cfg.Prefix, pool, log), cfg.Windows, cfg.MaxSeries)
+	return &keyReader{cfg: cfg, log: log, keys: keys, shared: shared, seconds: appkeys.NewSecondReader(keys)}
 }
 
-// perSecond returns the totals of the keys that have one for each second, and their pages.
-func (r *keyReader) perSecond(ctx context.Context, now time.Time) (totals []sums.Total, pages []*record.Page) {
-	ctx, cancel := patiently(ctx, r.cfg)
+// totals returns those of the keys whose history an agent shares, and then of
+// those that have one for each second. It adds their counts to a trend.
+func (r *keyReader) totals(ctx context.Context, now time.Time, to trend) []sums.Total {
+	step, cancel := patiently(ctx, r.cfg)
 	defer cancel()
-	for _, result := range r.seconds.Read(ctx, now, r.keys.Listed(appkeys.PerSecond)) {
+	totals, err := r.shared.Totals(step, now)
+	if err != nil {
+		r.log.Warn("keys", fmt.Errorf("reading the keys' history: %w", err))
+	}
+	for _, pages := range slices.Backward(r.shared.Pages()) { // the latest history of a key replaces the others
+		one := trend{to.span, to.length, map[string][]int64{}}
+		one.add(pages)
+		maps.Copy(to.steps, one.steps)
+	}
+
+	step, cancel = patiently(ctx, r.cfg)
+	defer cancel()
+	for _, result := range r.seconds.Read(step, now, r.keys.Listed(appkeys.PerSecond)) {
 		totals = append(totals, result.Total)
 	}
-	return totals, r.seconds.Pages()
+	to.add(r.seconds.Pages())
+	return totals
 }
 
 // present returns the values of the keys that only grow.
 func (r *keyReader) present(ctx context.Context, now time.Time) (list []Key) {
 	for _, v := range r.peek(ctx, now) {
-		k := Key{Prefix: v.Key.Prefix, Name: v.Key.Name, Note: "windows unknown: they need the history that only a running agent has"}
+		k := Key{Prefix: v.Key.Prefix, Name: v.Key.Name}
+		if !r.shared.Has(k.Prefix, k.Name) {
+			k.Note = "windows unknown: no agent shares this key's history"
+		}
 		switch {
 		case v.NotNumber != "":
 			k.Note = "not a number on " + v.NotNumber

@@ -92,9 +92,7 @@ func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
 	f.addCounters(report.Totals, trends, func(t *sums.Total) bool { return !origins[t.Origin].keeps(record.Counts, t.Window) })
 	f.noteExpected(report.Totals, v.Window, v.cfg.ExpectedHosts)
 
-	totals, pages := v.keys.perSecond(ctx, now)
-	trends[record.Key].add(pages)
-	f.addCounters(totals, trends, func(*sums.Total) bool { return false })
+	f.addCounters(v.keys.totals(ctx, now, trends[record.Key]), trends, func(*sums.Total) bool { return false })
 	f.Keys = append(f.Keys, v.keys.present(ctx, now)...)
 	return f, nil
 }

@@ -165,6 +165,11 @@ func (s *Shared) Totals(ctx context.Context, now time.Time) ([]sums.Total, error
 	return best(all), err
 }
 
+// Has reports whether the last Totals found the history of a key.
+func (s *Shared) Has(prefix, name string) bool {
+	return slices.ContainsFunc(s.chosen, func(c *replica) bool { return c.Tracks[prefix+" "+name] != nil })
+}
+
 // Pages returns the counts of each history that the last Totals looked at, the
 // latest first. Their counters are named "prefix counter".
 func (s *Shared) Pages() (pages [][]*record.Page) {
