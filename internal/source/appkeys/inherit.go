@@ -58,7 +58,7 @@ func (s *Sampler) Inherit(ctx context.Context, cache *fleetcache.Cache, now time
 func (s *Sampler) whole(now time.Time) bool {
 	start := s.cfg.Windows.Start(now)
 	for _, track := range s.ledger.Tracks {
-		if shortfall(track, start, start, now.Unix()) > 0 {
+		if shortfall(track, start, now.Unix()) > 0 {
 			return false
 		}
 	}
@@ -66,11 +66,11 @@ func (s *Sampler) whole(now time.Time) bool {
 }
 
 // shortfall weighs the seconds since start that a track has no counts for, or no sure ones.
-func shortfall(track *keyledger.Track, kept, start, now int64) int64 {
+func shortfall(track *keyledger.Track, start, now int64) int64 {
 	if track == nil || track.Began == 0 {
 		return 2 * (now + 1 - start)
 	}
-	began := max(track.Began, kept, start)
+	began := max(track.Began, start)
 	sure := began
 	for _, r := range track.Lost {
 		sure = max(sure, r.To)
@@ -126,14 +126,12 @@ func (s *Sampler) better(from keyledger.History, now time.Time) map[Key]*offer {
 			if own != nil && own.Began != 0 && second-max(own.Began, from.Head.Through) > maxForgoneSeconds {
 				return true
 			}
-			gain += shortfall(own, start, start, second) - shortfall(from.Tracks[id], keptFrom(&from.Head), start, second)
+			gain += shortfall(own, start, second) - shortfall(s.inherited(from, id, now), start, second)
 		}
 		return gain <= 0
 	})
 	return offers
 }
-
-func keptFrom(h *record.Head) int64 { return slices.Min(h.KeptFrom[:]) }
 
 // inherit puts another's counts and readings of some keys in place of ours. The two
 // go together, so nothing is counted twice.
@@ -150,16 +148,15 @@ func (s *Sampler) inherit(from keyledger.History, offers map[Key]*offer, now tim
 				continue
 			}
 			s.followed[m.Key.id()], theirs[m.series], ids[m.Key.id()] = m, true, true
-			track := s.inheritTrack(from, m.Key.id(), now)
-			if m.By == m.Key {
+			track := s.inherited(from, m.Key.id(), now)
+			if s.ledger.Tracks[m.Key.id()] = track; m.By == m.Key {
 				track.Seen = 0
 			} else if track.Seen == 0 {
 				track.Seen = now.Unix()
 			}
 		}
 		if o.whole {
-			ids[by.id()] = true
-			s.inheritTrack(from, by.id(), now)
+			ids[by.id()], s.ledger.Tracks[by.id()] = true, s.inherited(from, by.id(), now)
 		}
 	}
 	s.inheritReadings(from.Ledger, ids)
@@ -173,7 +170,8 @@ func (s *Sampler) inherit(from keyledger.History, offers map[Key]*offer, now tim
 	s.seal(now)
 }
 
-func (s *Sampler) inheritTrack(from keyledger.History, id string, now time.Time) *keyledger.Track {
+// inherited returns what a track would be if we took it from another history.
+func (s *Sampler) inherited(from keyledger.History, id string, now time.Time) *keyledger.Track {
 	h, track := &from.Head, *from.Tracks[id]
 	track.Lost, track.Blurred = slices.Clone(track.Lost), slices.Clone(track.Blurred)
 	if own := s.ledger.Tracks[id]; own != nil {
@@ -185,7 +183,7 @@ func (s *Sampler) inheritTrack(from keyledger.History, id string, now time.Time)
 		}
 	}
 	if track.Began != 0 {
-		if track.Began = max(track.Began, keptFrom(h)); h.LostBefore > track.Began {
+		if track.Began = max(track.Began, slices.Min(h.KeptFrom[:])); h.LostBefore > track.Began {
 			track.Lose(track.Began, h.LostBefore)
 		}
 		// With a shorter delay, it has only minutes for some seconds that we need.
@@ -193,7 +191,6 @@ func (s *Sampler) inheritTrack(from keyledger.History, id string, now time.Time)
 			track.Blur(needed-1, h.KeptFrom[0])
 		}
 	}
-	s.ledger.Tracks[id] = &track
 	return &track
 }
 

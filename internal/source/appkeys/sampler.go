@@ -18,8 +18,8 @@ import (
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
 
-// A key that a search found is still sampled for so long after it vanished, since
-// it may come back with its old value. It is no longer than the longest window that it is reported.
+// A key that a search found is sampled for at least watchSeconds after it vanished,
+// since it may come back with its old value.
 const watchSeconds = 3600
 
 // Sampler follows the keys of layout [Total]. It is safe for concurrent use.

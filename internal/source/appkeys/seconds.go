@@ -27,6 +27,8 @@ const (
 	batchSeconds = 3600
 	// Servers that started within togetherSeconds of each other are a new cache.
 	togetherSeconds = 60
+	// uptimeSlack is how many seconds a server's uptime may be off by.
+	uptimeSlack = 2
 )
 
 // SecondReader reads the keys of layout [PerSecond]. It is not safe for
@@ -104,26 +106,38 @@ func (r *SecondReader) totals(keys []Key, end int64) (results []Result) {
 	totals, _ := keyledger.Sum(r.table, r.pages, counters, end) // our own pages are usable
 	for _, t := range totals {
 		k, span, answered := Key{t.Prefix, string(t.Series), PerSecond}, t.Window.Ending(end), false
-		// Nothing is known from before the first server started, or of one that started much later.
-		first, began := record.Never, record.Never
-		for _, book := range books {
-			if s := book[k.id()]; s != nil {
-				if first, began = min(first, s.started), min(began, s.started); s.backdated {
-					began = 0
-				}
-			}
-		}
+		began, together := beginning(books, k.id())
 		for _, book := range books {
 			s := book[k.id()]
 			read := s != nil && s.fresh == r.reads && s.read.From <= span.From
 			answered = answered || read
-			t.Add(span, began, read && !s.Spoil(span) && (s.backdated || s.started <= max(span.From, first+togetherSeconds)))
+			t.Add(span, began, read && !s.Spoil(span) && (s.backdated || s.started <= max(span.From, together)))
 		}
 		if answered {
 			results = append(results, Result{k, t})
 		}
 	}
 	return results
+}
+
+// beginning returns when counting began, which is when the cache did unless it has
+// older keys, and the last start that is part of that. A server that started later was restarted.
+func beginning(books []map[string]*seconds, id string) (began, together int64) {
+	var read []*seconds
+	together = record.Never
+	for _, book := range books {
+		if s := book[id]; s != nil {
+			read, together = append(read, s), min(together, s.started+togetherSeconds)
+		}
+	}
+	for _, s := range read {
+		if s.backdated {
+			return 0, together
+		} else if s.started <= together {
+			began = max(began, s.started)
+		}
+	}
+	return began, together
 }
 
 // started returns the second before which a server can have had no keys, or 0 if it does not tell.
@@ -236,6 +250,6 @@ func (s *seconds) gain(second int64, value uint64) (n uint64) {
 		s.Lose(second, second)
 	}
 	delete(s.gone, second)
-	s.values[second], s.backdated = value, s.backdated || second < s.started
+	s.values[second], s.backdated = value, s.backdated || second < s.started-uptimeSlack
 	return n
 }

@@ -372,6 +372,7 @@ func (w *simulation) check(who string, t sums.Total) {
 func TestSimulation(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				w := newSimulation(t, seed)
 				defer func() {
