@@ -15,6 +15,7 @@ import (
 
 // repeatFor is how long a period is kept after it was emitted. Telegraf does not
 // say when it has delivered a point, so after a restart those are emitted again.
+// The time runs only to the last gather, since a Telegraf that hangs delivers nothing.
 const repeatFor = 5 * time.Minute
 
 // run is the periods of one length. There are two only just after the option has changed.
@@ -43,6 +44,7 @@ type Periods struct {
 	snapshot *history.Snapshot
 	next     map[int64]int64 // by the run's Began
 	sent     []delivery
+	gathered time.Time
 }
 
 type delivery struct {
@@ -96,10 +98,14 @@ func (p *Periods) count(h *history.History, s *history.Series, class series.Clas
 	p.first = min(p.first, second)
 	for i := range p.runs {
 		r := &p.runs[i]
-		if at := max(second, r.Open); second >= r.Began && (r.Ended == 0 || at < r.Ended) {
+		if second < r.Began {
+			return
+		}
+		if at := max(second, r.Open); r.Ended == 0 || at < r.Ended {
 			h.CountPeriod(r.Length, s, class, at, n)
 			return
 		}
+		second = max(second, r.Ended)
 	}
 }
 
@@ -109,8 +115,13 @@ func (p *Periods) advance(h *history.History, through int64, lost []window.Range
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	h.PeriodsFrom = record.Never
+	delivered := func(d delivery) bool { return p.gathered.Sub(d.at) >= repeatFor }
 	for i := range p.runs {
 		r := &p.runs[i]
+		if r.Ended == 0 && r.rewind(now.Unix()) {
+			p.released, p.sent = nil, nil
+			clear(p.next)
+		}
 		if r.Seeking && (through > r.Open || h.Head.Retired) {
 			r.Began, r.Seeking = max(r.Began, min(p.first, h.Head.Began)), false
 			r.Open = window.Floor(r.Began, r.Length)
@@ -123,15 +134,29 @@ func (p *Periods) advance(h *history.History, through int64, lost []window.Range
 		}
 		r.Open, ended = max(r.Open, open), ended || open > r.Open
 		for _, d := range p.sent {
-			if d.began == r.Began && now.Sub(d.at) >= repeatFor {
+			if d.began == r.Began && delivered(d) {
 				r.Kept = max(r.Kept, d.next)
 			}
 		}
-		h.PeriodsFrom = min(h.PeriodsFrom, r.Kept)
+		// A run's last period stays to its end, since a later run of that length emits it again.
+		h.PeriodsFrom = min(h.PeriodsFrom, r.Kept, now.Unix())
 	}
-	p.sent = slices.DeleteFunc(p.sent, func(d delivery) bool { return now.Sub(d.at) >= repeatFor })
-	p.runs = slices.DeleteFunc(p.runs, func(r run) bool { return r.Ended != 0 && r.Kept >= r.Ended })
+	p.sent = slices.DeleteFunc(p.sent, delivered)
+	p.runs = slices.DeleteFunc(p.runs, func(r run) bool { return r.Ended != 0 && r.Kept >= r.Ended && r.Kept <= now.Unix() })
 	return ended
+}
+
+// rewind reports whether the clock has been set back by more than a period. The run
+// then goes on with the next one, rather than wait for the clock to catch up.
+func (r *run) rewind(now int64) bool {
+	next := window.Floor(now, r.Length) + r.Length
+	if r.Open <= next {
+		return false
+	}
+	// The next period gets the rest of this one, and the last two have lines from before the step.
+	r.Lost = append(r.Lost, window.Range{From: next, To: next + r.Length}, window.Range{From: r.Open - r.Length, To: r.Open + r.Length})
+	r.Began, r.Open, r.Kept = min(r.Began, now), next, min(r.Kept, next)
+	return true
 }
 
 // lose marks the periods that are not yet over.
@@ -158,6 +183,7 @@ func (p *Periods) release(s *history.Snapshot) {
 func (p *Periods) Take(limit int, now time.Time) (totals []sums.Total) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.gathered = now
 	for _, r := range p.released {
 		head, first := &p.snapshot.Head, max(r.Kept, p.next[r.Began])
 		counted, end := window.Range{From: r.Began, To: cmp.Or(r.Ended, record.Never)}, r.Open
