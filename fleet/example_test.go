@@ -107,3 +107,75 @@ func ExampleReader() {
 	// parcels map[country:de] 11 missing 0
 	// parcels map[country:se] 22 missing 0
 }
+
+func ExampleTimer() {
+	cfg := fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "search", Windows: []time.Duration{time.Minute}}
+	writer, err := fleet.NewWriter(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	queries, err := writer.Timer("queries", nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	// In a function that is to be timed: defer queries.Since(time.Now())
+	for _, ms := range []time.Duration{20, 30, 40, 510} {
+		queries.Observe(ms * time.Millisecond)
+	}
+	if err := writer.Close(); err != nil {
+		log.Fatal(err)
+	}
+
+	reader, err := fleet.NewReader(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer reader.Close()
+	time.Sleep(3 * time.Second) // windows end 2 s before the present
+	latencies, err := reader.Latencies(context.Background())
+	if err != nil {
+		log.Panic(err)
+	}
+	for _, l := range latencies {
+		fmt.Println(l.Counter, l.Count, "mean", l.Mean, "median", l.P50.Round(time.Millisecond), "within 300ms", l.Within[300*time.Millisecond])
+	}
+	// Output: queries 4 mean 150ms median 30ms within 300ms 3
+}
+
+func ExampleReader_Latencies() {
+	cfg := fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "users", Windows: []time.Duration{time.Minute}}
+	writer, err := fleet.NewWriter(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/users/{id}", func(http.ResponseWriter, *http.Request) {})
+	timed, err := writer.Handler(mux, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, path := range []string{"/users/1", "/users/2", "/admin"} {
+		timed.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
+	}
+	if err := writer.Close(); err != nil {
+		log.Fatal(err)
+	}
+
+	reader, err := fleet.NewReader(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer reader.Close()
+	time.Sleep(3 * time.Second) // windows end 2 s before the present
+	latencies, err := reader.Latencies(context.Background())
+	if err != nil {
+		log.Panic(err)
+	}
+	for _, l := range latencies {
+		fmt.Println(l.Tags, l.Count, "missing", l.Missing)
+	}
+	// Output:
+	// map[] 3 missing 0
+	// map[route:/users/{id}] 2 missing 0
+	// map[route:unmatched] 1 missing 0
+}
