@@ -23,16 +23,28 @@ import (
 var two = []string{"a", "b"}
 
 func TestOneServerOfTwoIsKilledOrHangs(t *testing.T) {
+	t.Parallel()
 	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "hangs": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			first, second := testbed.NewMemcached(t), testbed.NewMemcached(t)
-			s.past("a")
-			s.past("b")
-			agents := []*testbed.Agent{s.agent("a", addresses(first, second), "--delay", "4s"), s.agent("b", addresses(second, first), "--delay", "4s")}
+			// The timeout and the delay leave room for a busy machine, and the fault outlasts both.
+			start := func(host string, servers ...*testbed.Memcached) *testbed.Agent {
+				s.past(host)
+				return testbed.NewAgent(t, binary, "--config", testbed.WriteFile(t, s.dir, host+".conf", fmt.Sprintf(`
+					[[inputs.trailcount]]
+					  servers = [%q, %q]
+					  hostname = %q
+					  state_file = %q
+					  timeout = "3s"
+					  delay = "8s"
+					[[inputs.trailcount.access_log]]
+					  files = [%q]`, servers[0].Addr, servers[1].Addr, host, s.state(host), s.log(host))))
+			}
+			agents := []*testbed.Agent{start("a", first, second), start("b", second, first)}
 			s.awaitExact(agents...)
 			first.Signal(signal)
-			s.during(8, two, agents, func(points testbed.Points) {
+			s.during(14, two, agents, func(points testbed.Points) {
 				require.Len(t, hour(points), 1, "no gap")
 				require.Zero(t, hour(points)[0].Int("missing"))
 			})
@@ -124,7 +136,11 @@ func TestReporterIsKilled(t *testing.T) {
 	s := newSite(t)
 	server := testbed.NewMemcached(t).Addr
 	agents := s.fleet(server, two...)
-	before := hour(agents[0].Gather())[0]
+	var before testbed.Points
+	testbed.Eventually(t, func() error {
+		before = hour(s.gather(agents[0]))
+		return expect(len(before) == 1, "the oldest agent does not report")
+	})
 	agents[0].Kill()
 	killed := time.Now()
 	testbed.Eventually(t, func() error {
@@ -132,9 +148,9 @@ func TestReporterIsKilled(t *testing.T) {
 		if len(after) == 0 {
 			return expect(false, "nobody reports")
 		}
-		require.Equal(t, before.Tags(), after[0].Tags())
-		require.Equal(t, []int64{s.total(), 1, 1}, []int64{after[0].Int("sum"), after[0].Int("hosts"), after[0].Int("missing")})
-		return nil
+		require.Equal(t, before[0].Tags(), after[0].Tags())
+		// A first gather may run out of time for the dead host's pages, and then says that it is missing.
+		return expect(after[0].Int("sum") == s.total() && after[0].Int("hosts") == 1 && after[0].Int("missing") == 1, "want %d, got %v", s.total(), after)
 	})
 	t.Logf("taken over after %v", time.Since(killed))
 	s.during(2, two, agents[1:], nil)

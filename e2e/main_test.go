@@ -24,6 +24,10 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == serviceArg {
+		runService(os.Args[2:])
+		return
+	}
 	dir, err := os.MkdirTemp("", "e2e")
 	if err != nil {
 		log.Fatal(err)

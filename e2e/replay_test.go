@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -26,7 +27,8 @@ func requireOracle(t *testing.T, got outcome, requests []loggen.Request) testbed
 	slices.SortFunc(requests, func(a, b loggen.Request) int { return a.Time.Compare(b.Time) })
 	points := testbed.ParsePoints(t, got.stdout)
 	require.NotEmpty(t, points)
-	for _, p := range points {
+	requireSummaries(t, points, requests)
+	for _, p := range slices.Concat(points.Where("trailcount"), points.Where("trailcount_by")) {
 		tags, want := p.Tags(), map[string]int64{}
 		length, err := time.ParseDuration(tags["window"])
 		require.NoError(t, err)
@@ -35,7 +37,7 @@ func requireOracle(t *testing.T, got outcome, requests []loggen.Request) testbed
 			if !r.Time.Before(p.Time()) {
 				break
 			}
-			if n := r.Size; tags["vhost"] == "" || tags["vhost"] == r.Host {
+			if n := r.Size; (tags["vhost"] == "" || tags["vhost"] == r.Host) && (tags["route"] == "" || tags["route"] == routeOf(r.Path)) {
 				if tags["counter"] == "requests" {
 					n = 1
 				}
@@ -74,6 +76,92 @@ func TestReplayMatchesTheOracle(t *testing.T) {
 	require.Len(t, grand, 91)
 	require.Equal(t, start.Add(2*time.Minute).Unix(), grand[0].Time().Unix())
 	require.NotEmpty(t, points.Where("trailcount_by", "vhost=api.example.com", "window=2h"))
+}
+
+func TestReplayOfLatencyAndTopMatchesTheOracle(t *testing.T) {
+	t.Parallel()
+	start, lines := time.Date(2025, 3, 10, 12, 0, 7, 0, time.UTC), loggen.New(3)
+	requests := slices.Collect(lines.Bursty(start, 8*time.Minute, 8))
+	rand.New(rand.NewPCG(1, 0)).Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] })
+	var text strings.Builder
+	for i := range requests {
+		r := &requests[i]
+		if i%40 == 0 { // a client that changes with the minute
+			r.Client, r.Duration = fmt.Sprint("192.0.2.", r.Time.Minute()), r.Duration*1000
+		}
+		if i%50 == 1 {
+			r.Duration = -1
+			text.WriteString(strings.TrimSuffix(r.VhostCombined(), "\n") + " rt=-\n")
+		} else {
+			text.WriteString(r.Labelled())
+		}
+	}
+	// The first of these does not end where the summaries' buckets do.
+	for _, every := range []string{"45s", "2m"} {
+		points := requireOracle(t, run(t, text.String(), append([]string{"replay", "-", "--every", every, "--windows", "15s,1m,6m",
+			"--tags", "vhost,route", "--top", "client,path", "--thresholds", "20ms,1500ms"}, testRoutes...)...), requests)
+		for _, p := range points {
+			require.Zero(t, p.Int("missing"), "%v", p)
+		}
+		require.Len(t, points.Where("trailcount_latency", "window=15s"), len(points.Where("trailcount", "window=15s", "counter=bytes")))
+		require.Subset(t, slices.Collect(maps.Keys(points.Where("trailcount_latency_by", "window=6m", "route=/search/{id}")[1].Fields())), []string{"within_20ms", "within_1500ms"})
+		require.NotEmpty(t, points.Where("trailcount_top", "window=1m", "by=path", "counter=errors"))
+		require.NotEmpty(t, points.Where("trailcount_top", "window=6m", "by=client", "rank=10"))
+		require.Empty(t, points.Where("trailcount_top", "window=15s"))
+	}
+}
+
+func TestReplayNamesARealHostAWeekAfterJunk(t *testing.T) {
+	t.Parallel()
+	start, lines := time.Date(2025, 3, 10, 12, 0, 0, 0, time.UTC), loggen.New(1)
+	var junk string
+	var requests []loggen.Request
+	for i := range 1000 {
+		r := lines.At(start)
+		r.Host = fmt.Sprintf("junk-%d.example.com", i)
+		junk, requests = junk+r.VhostCombined(), append(requests, r)
+	}
+	late := lines.At(start.AddDate(0, 0, 7))
+	for _, text := range []string{junk + late.VhostCombined(), late.VhostCombined() + junk} {
+		points := requireOracle(t, run(t, text, "replay", "--tags", "vhost", "--windows", "1m", "-"), append(requests, late))
+		require.Empty(t, points.Where("trailcount_by", "vhost=other"))
+		named := points.Where("trailcount_by", "vhost="+late.Host, "counter=requests")
+		require.Len(t, named, 1)
+		require.Equal(t, []int64{1, 0}, []int64{named[0].Int("sum"), named[0].Int("missing")})
+	}
+}
+
+func TestReplayRejectsADateThatAPointCannotHave(t *testing.T) {
+	t.Parallel()
+	lines := loggen.New(1)
+	good, bad := lines.At(time.Unix(1741608000, 0)), lines.At(time.Date(2264, 1, 1, 0, 0, 0, 0, time.UTC))
+	got := run(t, good.Combined()+bad.Combined(), "replay", "-")
+	require.Len(t, requireOracle(t, got, []loggen.Request{good}), 4)
+	require.Contains(t, got.stderr, "1 lines rejected")
+}
+
+func TestAFloodOfPathsFoldsAndTheHeavyOneIsFound(t *testing.T) {
+	t.Parallel()
+	var text strings.Builder
+	for i := range 100_000 {
+		if fmt.Fprintf(&text, "%d 200 1 0.010 /p%dx\n", 1741608000+i/10_000, i); i%100 == 99 {
+			fmt.Fprintf(&text, "%d 200 1 0.500 /heavy\n", 1741608000+i/10_000)
+		}
+	}
+	got := run(t, text.String(), "replay", "--tags", "route", "--top", "path", "--log-format", "$msec $status $bytes_sent $request_time $uri", "--windows", "1m", "-")
+	points := testbed.ParsePoints(t, got.stdout)
+	all, first := points.Where("trailcount_latency")[0], points.Where("trailcount_top", "counter=requests", "rank=1")[0]
+	require.Equal(t, []int64{101_000, 100_000, 0}, []int64{all.Int("count"), all.Int("within_100ms"), all.Int("missing")})
+	require.Equal(t, "/heavy", itemOf(first))
+	require.True(t, first.Int("sum") <= 1000 && 1000 <= first.Int("sum_max") && first.Int("sum_max")-first.Int("sum") <= 101_000/200, "%v", first)
+	routes, count := points.Where("trailcount_latency_by"), int64(0)
+	for _, p := range routes {
+		count += p.Int("count")
+	}
+	require.LessOrEqual(t, len(routes), 1001)
+	require.Equal(t, all.Int("count"), count)
+	heavy := routes.Where("trailcount_latency_by", "route=/heavy")[0]
+	require.True(t, heavy.Int("count") == 1000 || heavy.Int("missing") > 0, "%v", heavy)
 }
 
 func TestReplaySkipsYearsOfZeros(t *testing.T) {
