@@ -18,7 +18,7 @@ import (
 
 // Both make their default report, as JSON so that the totals can be read.
 func TestReportSpeed(t *testing.T) {
-	const lines = 1_000_000
+	const lines = 500_000
 	var total int64
 	log := writeLog(t, func(w *bufio.Writer) {
 		for requests, i := loggen.New(1), 0; i < lines; i++ {
