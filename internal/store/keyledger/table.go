@@ -85,7 +85,7 @@ func (t *Table) Totals(h History, now time.Time) (totals []Total) {
 	}
 	books := h.Notebooks.Of(h.Servers)
 	add := func(table *sums.Table, counters []string, end int64) {
-		pages := h.Snapshot.Of(record.Counts)
+		pages := h.Of(record.Counts)
 		if len(counters) == 0 {
 			pages = nil
 		}
