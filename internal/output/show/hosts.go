@@ -18,6 +18,7 @@ const (
 	Missing State = "missing"
 	Slow    State = "slow"
 	Errors  State = "errors"
+	Unknown State = "unknown"
 	Idle    State = "idle"
 	OK      State = "ok"
 	Stopped State = "stopped"
@@ -59,6 +60,9 @@ func (o *origin) hosts(all []fleetcache.Status, by string, absences []Absence) [
 		}
 		running := slices.ContainsFunc(list, func(s fleetcache.Status) bool { return s.Alive && !s.Head.Stopped && !s.Head.Retired })
 		h.State = h.state(running, latest.Head.Retired)
+		if h.State == OK && !o.keeps(record.Counts, o.Window) {
+			h.State = Unknown
+		}
 		hosts = append(hosts, h)
 	}
 	markSlow(hosts)

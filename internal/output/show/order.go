@@ -35,7 +35,7 @@ func ParseOrder(name string) (Order, error) {
 }
 
 // urgency has the states from the worst to the best.
-var urgency = []State{Failing, Missing, Slow, Errors, Idle, OK, Stopped, Retired}
+var urgency = []State{Failing, Missing, Slow, Errors, Unknown, Idle, OK, Stopped, Retired}
 
 func (o Order) hosts(a, b Host) int {
 	if cmp.Or(o, Worst) == Worst && a.State != b.State {

@@ -95,7 +95,7 @@ func (t *text) absences() {
 
 var rowColumns = []screen.Column{
 	{Title: "REQUESTS", Number: true}, {Title: "REQ/S", Number: true, Optional: true}, {Title: "5XX", Number: true}, {Title: "5XX%", Number: true},
-	{Title: "BYTES", Number: true}, {Title: "P50", Number: true}, {Title: "P99", Number: true},
+	{Title: "P50", Number: true}, {Title: "P99", Number: true}, {Title: "BYTES", Number: true},
 }
 
 func (t *text) hosts(traffic *Traffic) {
@@ -153,7 +153,8 @@ func (t *text) rows(traffic *Traffic) {
 // cells returns those of rowColumns. A part that the row lacks is a dash if others have it, and otherwise empty.
 func (t *text) cells(r, others Row) []screen.Cell {
 	cells := make([]screen.Cell, len(rowColumns))
-	for i, had := range []bool{others.Requests != nil, others.Requests != nil, others.Requests != nil, others.Requests != nil, others.Bytes != nil, others.Latency != nil, others.Latency != nil} {
+	counted, timed := others.Requests != nil, others.Latency != nil
+	for i, had := range []bool{counted, counted, counted, counted, timed, timed, others.Bytes != nil} {
 		if had {
 			cells[i].Text = "-"
 		}
@@ -166,10 +167,10 @@ func (t *text) cells(r, others Row) []screen.Cell {
 		}
 	}
 	if b := r.Bytes; b != nil {
-		cells[4] = t.mark(screen.Bytes(b.Sum), b.Missing)
+		cells[6] = t.mark(screen.Bytes(b.Sum), b.Missing)
 	}
 	if l := r.Latency; l != nil && l.Count > 0 {
-		cells[5], cells[6] = t.mark(screen.Millis(l.P50), l.Missing), t.mark(screen.Millis(l.P99), l.Missing)
+		cells[4], cells[5] = t.mark(screen.Millis(l.P50), l.Missing), t.mark(screen.Millis(l.P99), l.Missing)
 	}
 	return cells
 }
