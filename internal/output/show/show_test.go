@@ -237,7 +237,7 @@ func TestAPageFitsAnyScreen(t *testing.T) {
 	}
 }
 
-// BenchmarkLook has 1,000 hosts, with 10 routes that are busy in every second of the last minute and every minute of the last hour.
+// BenchmarkLook has 100 hosts, with 10 routes that are busy in every second of the last minute and every minute of the last hour.
 func BenchmarkLook(b *testing.B) {
 	s := newSite(b)
 	var requests []request
@@ -246,7 +246,7 @@ func BenchmarkLook(b *testing.B) {
 			requests = append(requests, request{"", fmt.Sprint("/", route), "v", ago, 200, time.Duration(1+rand.IntN(500)) * time.Millisecond})
 		}
 	}
-	for i := range 1000 {
+	for i := range 100 {
 		s.publish(fmt.Sprint("web-", i), requests)
 	}
 	b.Run("first", func(b *testing.B) {
