@@ -22,8 +22,8 @@ import (
 	"github.com/trailcount/trailcount/internal/testbed"
 )
 
-// newShop starts an nginx whose checkout answers 503 to a client that asks too often.
-func newShop(t *testing.T) (addr, log string) {
+// newCheckout starts an nginx whose checkout answers 503 to a client that asks too often.
+func newCheckout(t *testing.T) (addr, log string) {
 	dir, addr := t.TempDir(), testbed.FreeAddr(t)
 	testbed.WriteFile(t, dir, "page", "a page")
 	conf := testbed.WriteFile(t, dir, "nginx.conf", fmt.Sprintf(`
@@ -67,7 +67,7 @@ func TestOneShowNamesTheHostTheRouteAndTheClient(t *testing.T) {
 	var load sync.WaitGroup
 	var shops []string
 	for i := range 3 {
-		addr, log := newShop(t)
+		addr, log := newCheckout(t)
 		shops = append(shops, addr)
 		testbed.NewAgent(t, binary, slices.Concat(fleet, []string{"--hostname", fmt.Sprint("web-", i+1), "--log", log, "--tags", "code,route", "--top", "client"})...)
 	}
