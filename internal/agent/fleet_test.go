@@ -44,7 +44,7 @@ func inFleet(t *testing.T, seed uint64, servers int, test func(*fleetWorld)) {
 	if err != nil {
 		folder = t.TempDir()
 	}
-	defer os.RemoveAll(folder)
+	defer func() { require.NoError(t, os.RemoveAll(folder)) }()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2025, 3, 10, 12, 0, 0, 1e8, time.UTC)))
 		w := &fleetWorld{t: t, random: rand.New(rand.NewPCG(seed, 0)), folder: folder}
