@@ -28,6 +28,8 @@ type account struct {
 	amnesic, stateLost bool
 	// stateless is set from the loss of its state file until an agent makes another.
 	stateless bool
+	// rolledBack is set once its state file has been replaced by an earlier one.
+	rolledBack bool
 	// periods has the last point of each period and series, as a database would.
 	periods map[periodID]sums.Total
 }
@@ -363,6 +365,10 @@ func (m *machine) bill(totals []sums.Total) {
 			m.note("bills %v to %s: %d in %d s, missing=%d", total.Window, time.Unix(total.End, 0).UTC().Format("04:05"), total.Sum(), total.Seconds, total.Missing)
 		}
 		before, repeated := m.periods[id]
+		// A state file from before a period was emitted cannot repeat it, if its log is gone too.
+		if m.rolledBack && total.Missing > 0 && slices.ContainsFunc(m.during(span), func(r request) bool { return r.deleted }) {
+			repeated = false
+		}
 		// What is in other depends on max_series.
 		if rest := total.Series.Tagged() && total.Series.IsFolded(); repeated && !rest && !m.stateLost && before.Missing == 0 && (total.Seconds < before.Seconds || total.Sum() < before.Sum()) {
 			m.wrong(name, before.Scope, before.Series, "is replaced: %+v by %+v", before, total)

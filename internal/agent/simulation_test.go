@@ -226,7 +226,7 @@ func (s *fleetSimulation) agentFault(m *machine) {
 	case 2: // killed before a deferred commit, or restored from a backup
 		state := m.readState()
 		m.note("commits for the last time")
-		s.after(20, func() { m.kill(); m.writeState(state); s.restart(m, free) })
+		s.after(20, func() { m.kill(); m.writeState(state); m.rolledBack = true; s.restart(m, free) })
 	case 3, 4:
 		s.halt(m)
 		if m.loseState(); s.oneIn(4) {
