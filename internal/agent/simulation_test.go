@@ -34,6 +34,8 @@ type fleetSimulation struct {
 	// Junk floods the fleet until floodUntil. The newcomer has much traffic from launchedAt on.
 	floodUntil, launchedAt int64
 	flushEvery             int64
+	// lossAt is when a server last lost items.
+	lossAt int64
 }
 
 func pick[T any](s *fleetSimulation, choices ...T) T { return choices[s.random.IntN(len(choices))] }
@@ -139,7 +141,11 @@ func (s *fleetSimulation) cacheFault(m *machine) {
 			do(server)
 		}
 	}
-	switch s.random.IntN(5) {
+	kind := s.random.IntN(5)
+	if kind <= 2 {
+		s.lossAt = time.Now().Unix()
+	}
+	switch kind {
 	case 0:
 		each("flushed", func(server *simulatedServer) { server.Flush() })
 	case 1:
@@ -381,6 +387,18 @@ func firstMark(r *sums.Report) string {
 	return ""
 }
 
+// retireAgain is for a retirement that memcached lost before the reporter had seen it.
+func (s *fleetSimulation) retireAgain() {
+	for _, m := range s.machines {
+		if m.process != nil || !m.retired || s.lossAt < m.endedAt {
+			continue
+		}
+		if h := m.onRecord(); h != nil && !h.Retired {
+			_ = m.retire() // if it fails, the fleet does not recover
+		}
+	}
+}
+
 // thrive wants a healthy fleet to be complete, through rotation and stray lines.
 func (s *fleetSimulation) thrive(seconds int) {
 	for range seconds {
@@ -412,6 +430,7 @@ func (s *fleetSimulation) live() {
 	s.note("all is repaired")
 	deadline := time.Now().Add(2*longest + 90*time.Second)
 	for i, well := 0, 0; well < 2; i++ {
+		s.retireAgain()
 		if gathering := i%every == 0 && i < 20 || i%5 == 0; !gathering {
 			s.second(false)
 		} else if ailment := s.ailment(s.second(true)); ailment == "" {
