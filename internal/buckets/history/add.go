@@ -42,20 +42,28 @@ func (h *History) Add(key series.Key, class series.Class, second, n int64) {
 func (h *History) Count(s *Series, class series.Class, second, n, events int64) {
 	if h.counts.admit(s, second, events) {
 		h.count(record.Counts, s, class, second, n)
+		h.added(1)
 	} else {
-		h.counts.waiting = append(h.counts.waiting, addition{key: s.Key, class: class, second: second, n: n, events: events})
+		h.wait(h.counts, addition{key: s.Key, class: class, second: second, n: n, events: events})
 	}
-	h.added(1)
 }
 
 // Summarize merges an encoded summary of so many events into a second's buckets.
 func (h *History) Summarize(kind record.Kind, s *Series, second, events int64, encoded []byte) {
 	if kind != record.Latency || h.timed.admit(s, second, events) {
 		h.summarize(kind, s.Key, second, encoded)
+		h.added(summaryCost)
 	} else {
-		h.timed.waiting = append(h.timed.waiting, addition{key: s.Key, second: second, events: events, summary: string(encoded)})
+		h.wait(h.timed, addition{key: s.Key, second: second, events: events, summary: string(encoded)})
 	}
-	h.added(summaryCost)
+}
+
+// wait keeps an addition to a series with no place, since it may be about to win one.
+func (h *History) wait(ps *places, a addition) {
+	if ps.waiting = append(ps.waiting, a); len(ps.waiting) >= max(maxRivals, len(ps.table.Values)) {
+		h.settle(ps)
+		h.added(maxRivals)
+	}
 }
 
 // CountPeriod counts n in the period of a length that holds a second.
@@ -75,7 +83,7 @@ func (h *History) CountPeriod(length int64, s *Series, class series.Class, secon
 }
 
 func (h *History) added(cost int) {
-	if h.pending += cost; h.pending >= max(minPending, pendingPerSeries*h.Series()) {
+	if h.pending += cost; h.pending >= max(minPending, pendingPerSeries*h.Series()+pendingPerTimed*len(h.timed.table.Values)) {
 		h.absorb()
 	}
 }

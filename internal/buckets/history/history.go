@@ -23,7 +23,7 @@ const (
 	stepBackSeconds = 2
 	// A backlog is encoded in steps, to bound its memory. Each step copies whole
 	// pages, so the steps grow with the number of series.
-	minPending, pendingPerSeries = 1 << 16, 24
+	minPending, pendingPerSeries, pendingPerTimed = 1 << 16, 24, 8 * summaryCost
 	// summaryCost is how many counts an open summary is taken to be worth.
 	summaryCost = 32
 )
