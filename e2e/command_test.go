@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trailcount/trailcount/internal/output/show"
+	"github.com/trailcount/trailcount/internal/process/version"
 	"github.com/trailcount/trailcount/internal/testbed"
 )
 
@@ -109,7 +110,7 @@ func TestShowAndCheckOnlyRead(t *testing.T) {
 		trend += n
 	}
 	require.Equal(t, []int64{s.total(), s.total()}, []int64{f.Counters[0].Windows[1].Sum, trend})
-	require.Equal(t, []show.Writer{{Host: "a", Origin: "log", Version: "0.1.0", Share: 0.5, LagSeconds: f.Writers[0].LagSeconds, Missing: true, Stopped: true}}, f.Writers[:1])
+	require.Equal(t, []show.Writer{{Host: "a", Origin: "log", Version: version.Number, Share: 0.5, LagSeconds: f.Writers[0].LagSeconds, Missing: true, Stopped: true}}, f.Writers[:1])
 	text := run(t, "", append([]string{"show"}, flags...)...).stdout
 	require.Regexp(t, `requests +log .* 288 \(2 missing\) +[▁-█]{30}\n`, text)
 	require.Regexp(t, `web_orders +1,234 +windows unknown`, text)

@@ -16,6 +16,7 @@ import (
 	"github.com/influxdata/toml"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/process/version"
 	"github.com/trailcount/trailcount/internal/testbed"
 	"github.com/trailcount/trailcount/internal/testbed/loggen"
 )
@@ -193,7 +194,7 @@ func TestPackageRunsUnprivilegedUnderTelegraf(t *testing.T) {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	require.NoError(t, os.Chmod(dir, 0o777))
 	for _, packager := range []string{"deb", "rpm"} {
-		testbed.Run(t, "env", "-C", testbed.Root(), "ARCH=amd64", "VERSION=0.1.0", "BINARY="+binary,
+		testbed.Run(t, "env", "-C", testbed.Root(), "ARCH=amd64", "VERSION="+version.Number, "BINARY="+binary,
 			testbed.Tool(t, "nfpm"), "package", "--config", "deploy/nfpm.yaml", "--target", dir+"/package."+packager)
 	}
 	require.Contains(t, testbed.Run(t, "rpm", "--dbpath", dir+"/rpmdb", "-qpc", dir+"/package.rpm"), "/etc/trailcount/trailcount.conf")

@@ -64,6 +64,7 @@ func (o *options) addAgentFlags() {
 	})
 	o.StringVar(&b.Protocol, "protocol", b.Protocol, "the `NAME` of the servers' protocol: text or binary")
 	o.Func("key", "count the key PREFIX_`NAME`, which applications increment; * matches any text; repeats", appendTo(&o.keys))
+	o.Func("template", "count the keys that match a `TEMPLATE`, such as orders_{country}, with its tags; repeats", o.addTemplate)
 	o.Func("log", "count the access logs that match a `PATTERN`; repeats", appendTo(&o.log.Files))
 	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", setDuration(&b.Delay))
 	o.StringVar(&b.Report, "report", b.Report, "`WHEN` to emit the fleet's points: auto, always or never")
@@ -200,7 +201,7 @@ func (o *options) load() (inputs []*models.RunningInput, blocks []*agent.Config,
 
 func (o *options) fromFlags() ([]*models.RunningInput, error) {
 	if len(o.keys) > 0 {
-		o.block.Buckets = []trailcount.Bucket{{Keys: o.keys}}
+		o.block.Buckets = append(o.block.Buckets, trailcount.Bucket{Keys: o.keys})
 	}
 	if len(o.log.Files) > 0 {
 		o.block.AccessLogs = []trailcount.AccessLog{o.log}

@@ -201,6 +201,17 @@ func (t *Top) Merge(encoded []byte) {
 	}
 }
 
+// Absorb adds another summary. Unlike a merge by way of [Top.AppendTo], it drops
+// nothing while there is room.
+func (t *Top) Absorb(o *Top) {
+	for c := range t.slack {
+		t.slack[c] = counter.Plus(t.slack[c], o.slack[c])
+	}
+	for _, it := range o.items {
+		t.Add(o.text[it.start:it.end], it.weights)
+	}
+}
+
 // Ranked is an item whose true total lies between Sum and SumMax.
 type Ranked struct {
 	Item        string

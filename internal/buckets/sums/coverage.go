@@ -84,6 +84,8 @@ func (w *Writer) Fault(kind record.Kind, length window.Length, end int64) Reason
 		return Lost
 	case h.Kept(kind, width) > max(span.From, h.Began):
 		return Unsupported
+	case kind == record.Latency && h.Kept(record.Folds, length.Width()) > max(span.From, h.Began):
+		return Unsupported // it does not say what it has folded
 	}
 	return ""
 }

@@ -66,19 +66,22 @@ func (p *Periods) begin(second int64, seeking bool) {
 // resume goes on with some runs. What is read from now on is of the second next or later.
 func (p *Periods) resume(runs []run, hasPages bool, next int64) {
 	p.runs = slices.DeleteFunc(runs, func(r run) bool { return r.Length <= 0 })
-	going := false
+	going, from := false, next
 	for i := range p.runs {
 		r := &p.runs[i]
 		if !hasPages { // those that were over must not be emitted again as empty
 			r.Kept, r.Lost = r.Open, append(r.Lost, window.Range{From: r.Open, To: next})
 		}
 		if r.Ended == 0 && r.Length != int64(p.cfg.Period) {
-			r.Ended = next
+			// It finishes its period before another length takes over, or a change back would split it.
+			if r.Ended = next; p.cfg.Period > 0 {
+				r.Ended = max(r.Began, window.Floor(next-1, r.Length)+r.Length)
+			}
 		}
-		going = going || r.Ended == 0
+		going, from = going || r.Ended == 0, max(from, r.Ended)
 	}
 	if !going {
-		p.begin(next, false)
+		p.begin(from, false)
 	}
 }
 
