@@ -315,7 +315,7 @@ func (w *simulation) fault(now int64) {
 		w.tell("%s is decremented on %s", key, s.addr)
 		s.put(key, strconv.AppendInt(nil, s.value(key)-50_000, 10))
 		w.changed[key] = now
-	case kind == 4 && w.watched(s, key, now) && steady:
+	case kind == 4 && w.watched(s, key, now) && steady && !slices.ContainsFunc(w.agents, func(a *simAgent) bool { return a.sampler == nil }):
 		w.tell("%s is away from %s", key, s.addr)
 		w.away, w.changed["agents"] = append(w.away, away{s, key, s.value(key), now + 3}), now+5
 		delete(s.items, key)
