@@ -30,10 +30,11 @@ func (f *busyFleet) agent() *testbed.Agent {
 // awaitComplete gathers each second, and returns how long it took to get complete points.
 func (f *busyFleet) awaitComplete(a *testbed.Agent, between func()) time.Duration {
 	start := time.Now()
-	for next := start; !f.complete(a.Gather()); time.Sleep(time.Until(next)) {
-		require.Less(f.t, time.Since(start), 5*time.Minute)
-		next = time.Now().Add(time.Second)
+	for !f.complete(a.Gather()) {
+		require.Less(f.t, time.Since(start), 3*time.Minute)
+		next := time.Now().Add(time.Second)
 		between()
+		time.Sleep(time.Until(next))
 	}
 	return time.Since(start)
 }

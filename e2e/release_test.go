@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,37 +16,6 @@ import (
 
 	"github.com/trailcount/trailcount/internal/testbed"
 )
-
-// releasedCommit is the release whose files, records and API must keep working.
-const releasedCommit = "f640f7c"
-
-// buildRelease unpacks and builds the release in .tools, unless it is there. The
-// folder gets its name last, so nobody finds half of one.
-var buildRelease = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(testbed.Root(), ".tools", "release-"+releasedCommit)
-	if _, err := os.Stat(dir); err == nil {
-		return dir, nil
-	}
-	work := fmt.Sprint(dir, ".", os.Getpid())
-	defer os.RemoveAll(work) //nolint:errcheck // it is only litter
-	build := exec.Command("sh", "-ec", `mkdir -p "$1"; git archive -o "$1/source.tar" "$2"; cd "$1"; tar xf source.tar
-		go build -buildvcs=false -o trailcount ./cmd/trailcount`, "sh", work, releasedCommit)
-	build.Dir = testbed.Root()
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building commit %s (a shallow clone needs `git fetch --unshallow`): %w: %s", releasedCommit, err, out)
-	}
-	if err := os.Rename(work, dir); err != nil && !errors.Is(err, os.ErrExist) {
-		return "", err
-	}
-	return dir, nil
-})
-
-// released returns the release's command, which lies at the top of its source.
-func released(t *testing.T) string {
-	dir, err := buildRelease()
-	require.NoError(t, err)
-	return filepath.Join(dir, "trailcount")
-}
 
 // mixedFleet is hosts that each have a log with tags, and sample one key. Any of
 // them may run either release, so it uses only the options that both have.
@@ -181,7 +148,7 @@ func (f *mixedFleet) settle() {
 }
 
 func TestReleasedStateFileOpens(t *testing.T) {
-	f := newMixedFleet(t, released(t), "a")
+	f := newMixedFleet(t, testbed.Released(t), "a")
 	f.traffic(2*time.Second, f.agents...)
 	f.settle()
 	f.agents[0].Stop()
@@ -204,7 +171,7 @@ func TestReleasedStateFileOpens(t *testing.T) {
 
 // The oldest agent reports, so each release gets to report for hosts of the other.
 func TestFleetIsUpgradedAndRolledBackHostByHost(t *testing.T) {
-	old := released(t)
+	old := testbed.Released(t)
 	f := newMixedFleet(t, old, "a", "b", "c")
 	f.traffic(2*time.Second, f.agents...)
 	for _, program := range []string{binary, old} {
@@ -216,7 +183,7 @@ func TestFleetIsUpgradedAndRolledBackHostByHost(t *testing.T) {
 
 func TestPublicAPIOnlyGrew(t *testing.T) {
 	t.Parallel()
-	old, dir := filepath.Dir(released(t)), t.TempDir()
+	old, dir := filepath.Dir(testbed.Released(t)), t.TempDir()
 	apidiff := func(in string, args ...string) string {
 		var complaints strings.Builder
 		cmd := exec.Command(testbed.Tool(t, "apidiff"), args...)

@@ -168,18 +168,18 @@ func (ps *places) contest(rivals, holders []*place, windowSeconds int64) {
 	holders = holders[:min(len(holders), 1+ps.limit/placesPerChange)]
 	for _, rival := range rivals {
 		rival.gone = false
-		for n := len(byTime); ps.table.Full(rival.key); n = len(byTime) {
-			var loser *place
-			if n > 0 && byTime[0].last < rival.last-windowSeconds {
+		for loser := rival; loser != nil && ps.table.Full(rival.key); {
+			switch n := len(byTime); {
+			case n > 0 && byTime[0].last < rival.last-windowSeconds:
 				loser, byTime = byTime[0], byTime[1:]
-			} else if n > 0 && byTime[n-1].last > rival.last+windowSeconds {
+			case n > 0 && byTime[n-1].last > rival.last+windowSeconds:
 				loser, byTime = byTime[n-1], byTime[:n-1]
-			} else if len(holders) > 0 && rival.weightAt(now)/2 > holders[0].weightAt(now) {
+			case len(holders) > 0 && rival.weightAt(now)/2 > holders[0].weightAt(now):
 				loser, holders = holders[0], holders[1:]
-			} else {
-				break
+			default:
+				loser = nil
 			}
-			if !loser.gone {
+			if loser != nil && !loser.gone {
 				ps.free(loser)
 			}
 		}

@@ -37,11 +37,12 @@ func (b *block) Counts(from, to int64, add func(column int, n int64)) {
 }
 
 func (b *block) rows(first, end int, add func(column int, n int64)) {
-	sums := append(b.belt.scratch[:0], make([]int64, len(b.layout.columns))...)
+	b.belt.scratch = append(b.belt.scratch[:0], make([]int64, len(b.layout.columns))...)
+	sums := b.belt.scratch
 	for row := first; row < end; row++ {
 		b.page.Row(row).AddTo(sums)
 	}
-	if b.belt.scratch = sums; end-first > 1 && slices.Contains(sums, math.MaxInt64) {
+	if end-first > 1 && slices.Contains(sums, math.MaxInt64) {
 		// A column saturated, which taking out single rows would not undo.
 		for row := first; row < end; row++ {
 			b.rows(row, row+1, add)
