@@ -133,7 +133,12 @@ func (s *site) agent(host, servers string, more ...string) *testbed.Agent {
 func (s *site) fleet(servers string, hosts ...string) (agents []*testbed.Agent) {
 	for _, host := range hosts {
 		s.past(host)
-		agents = append(agents, s.agent(host, servers))
+		a := s.agent(host, servers)
+		// Until it has joined, nobody can know of its past.
+		testbed.Eventually(s.t, func() error {
+			return expect(servers == "" || a.Gather().Health("servers_up") > 0, "%s has not joined", host)
+		})
+		agents = append(agents, a)
 	}
 	s.awaitExact(agents...)
 	return agents
