@@ -54,6 +54,12 @@ func (r *Reader) readHeads(ctx context.Context) error {
 		}
 		established = established || w.Head.Joined < now-noticeSeconds+1
 	}
+	// An agent that has just started and finds itself alone may only have come before the others renew an evicted roster.
+	if r.own != nil && r.own.Latest().Head.StartedNano/1e9 > now-noticeSeconds {
+		established = established && slices.ContainsFunc(writers, func(w *writer) bool {
+			return w.Head.Writer != r.own.Latest().Head.Writer && Alive(&w.Head, r.now)
+		})
+	}
 	r.settled = len(replies) == 0 || established && slices.Contains(settled, true)
 	r.takeOwn()
 	return nil
