@@ -237,6 +237,8 @@ func TestRealLogs(t *testing.T) {
 	}
 }
 
+var ingressDuration = regexp.MustCompile(`" \d+ (\d+\.\d+) \[`)
+
 var combinedLine = regexp.MustCompile(`\[(.*?)\] ".*?" (\d+) (\S+)`)
 
 func parseNaively(t *testing.T, line string) (r loggen.Request) {
@@ -245,17 +247,26 @@ func parseNaively(t *testing.T, line string) (r loggen.Request) {
 		TS           float64
 		Status, Size json.Number
 		BodyBytes    json.Number `json:"body_bytes"`
+		RequestTime  json.Number `json:"request_time"`
+		Duration     json.Number
 	}
 	if m := combinedLine.FindStringSubmatch(line); line[0] != '{' {
 		var err error
 		fields.Time, err = time.Parse("02/Jan/2006:15:04:05 -0700", m[1])
 		require.NoError(t, err)
 		fields.Status, fields.Size = json.Number(m[2]), json.Number(m[3])
+		if m := ingressDuration.FindStringSubmatch(line); m != nil {
+			fields.Duration = json.Number(m[1])
+		}
 	} else {
 		require.NoError(t, json.Unmarshal([]byte(line), &fields))
 	}
 	if r.Time = fields.Time; fields.TS > 0 {
 		r.Time = time.Unix(int64(fields.TS), 0)
+	}
+	var err error
+	if r.Duration, err = time.ParseDuration(string(fields.RequestTime+fields.Duration) + "s"); err != nil {
+		r.Duration = -1
 	}
 	r.Status, _ = strconv.Atoi(string(fields.Status))
 	r.Size, _ = (fields.Size + fields.BodyBytes).Int64()

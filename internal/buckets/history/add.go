@@ -42,7 +42,7 @@ func (h *History) Add(key series.Key, class series.Class, second, n int64) {
 func (h *History) Count(s *Series, class series.Class, second, n, events int64) {
 	if h.counts.admit(s, second, events) {
 		h.count(record.Counts, s, class, second, n)
-		h.added(1)
+		h.added(0)
 	} else {
 		h.wait(h.counts, addition{key: s.Key, class: class, second: second, n: n, events: events})
 	}
@@ -78,8 +78,7 @@ func (h *History) CountPeriod(length int64, s *Series, class series.Class, secon
 			c.columns[class] = 1 + c.sheet.column(record.Column{Series: s.Key.Folded(), Class: class})
 		}
 	}
-	c.add(s.Key, class, second, n)
-	h.added(1)
+	h.added(c.add(s.Key, class, second, n))
 }
 
 func (h *History) added(cost int) {
@@ -92,28 +91,35 @@ func (h *History) count(kind record.Kind, s *Series, class series.Class, second,
 	for i, width := range window.Widths {
 		if n > 0 && second >= h.Head.KeptFrom[i] {
 			h.seek(&s.windows[i], kind, width, second)
-			s.windows[i].add(s.Key, class, second, n)
+			h.pending += s.windows[i].add(s.Key, class, second, n)
 		}
 	}
 }
 
 func (h *History) seek(c *cursor, kind record.Kind, width, second int64) {
 	if c.sheet == nil || c.sheet.id.Width != width || second < c.sheet.seconds.From || second >= c.sheet.seconds.To {
-		*c = cursor{sheet: h.span(kind.PageAt(width, second)).open()}
+		sp, expected := h.span(kind.PageAt(width, second)), 0
+		// A page mostly has the columns of the one before.
+		if sp.sheet == nil {
+			if before := h.spans[kind.PageAt(width, sp.id.Start-1)]; before != nil && before.sheet != nil {
+				expected = len(before.sheet.columns)
+			}
+		}
+		*c = cursor{sheet: sp.open(expected)}
 	}
 }
 
-func (c *cursor) add(key series.Key, class series.Class, second, n int64) {
+func (c *cursor) add(key series.Key, class series.Class, second, n int64) (grown int) {
 	if c.columns[class] == 0 {
 		c.columns[class] = 1 + c.sheet.column(record.Column{Series: key, Class: class})
 	}
-	c.sheet.add(c.columns[class]-1, second, n)
+	return c.sheet.add(c.columns[class]-1, second, n)
 }
 
 func (h *History) summarize(kind record.Kind, key series.Key, second int64, encoded []byte) {
 	for i, width := range kind.Widths() {
 		if second >= h.Head.SummariesFrom[i] {
-			sh := h.span(kind.PageAt(width, second)).open()
+			sh := h.span(kind.PageAt(width, second)).open(0)
 			sh.merge(sh.column(record.Column{Series: key}), encoded)
 		}
 	}

@@ -23,7 +23,7 @@ const (
 	stepBackSeconds = 2
 	// A backlog is encoded in steps, to bound its memory. Each step copies whole
 	// pages, so the steps grow with the number of series.
-	minPending, pendingPerSeries, pendingPerTimed = 1 << 16, 24, 8 * summaryCost
+	minPending, pendingPerSeries, pendingPerTimed = 1 << 16, 32, 8 * summaryCost
 	// summaryCost is how many counts an open summary is taken to be worth.
 	summaryCost = 32
 )
@@ -68,7 +68,7 @@ type History struct {
 	windows       window.Set
 	maxSeries     int
 	counts, timed *places
-	pending       int                     // additions since the pages were encoded
+	pending       int                     // amounts held since the pages were encoded
 	spans         map[record.PageID]*span // by first part
 }
 
@@ -156,11 +156,6 @@ func (h *History) Seal(now time.Time) *Snapshot {
 	for _, p := range [...]*places{h.counts, h.timed} {
 		p.expire(h.windows.Start(now), now.Unix())
 	}
-	for _, sp := range h.spans {
-		if sp.id.Range().To < now.Unix() {
-			sp.close()
-		}
-	}
 	return NewSnapshot(h.Head, pages)
 }
 
@@ -182,7 +177,7 @@ func (h *History) absorb() {
 	h.Head.Version++
 	h.pending = 0
 	for _, sp := range h.spans {
-		sp.seal(h.Head.Writer, h.Head.Version)
+		sp.seal(h.Head.Writer, h.Head.Version, h.Head.BeatMilli/1000)
 	}
 }
 

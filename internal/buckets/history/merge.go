@@ -9,7 +9,7 @@ import (
 // the parts of one page, and the pages that it could not use.
 func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 	sp := &span{id: pages[0].ID.First()}
-	sh := sp.open()
+	sh := sp.open(0)
 	// Pages with the same columns are added up before their columns are looked at.
 	type layout struct {
 		columns []int32
@@ -24,7 +24,7 @@ func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 				unusable = append(unusable, page)
 				continue
 			}
-			l = &layout{rows: make([][]int64, len(sh.cells))}
+			l = &layout{rows: make([][]int64, len(sh.rows))}
 			for _, c := range columns {
 				l.columns = append(l.columns, sh.column(c))
 			}
@@ -42,7 +42,7 @@ func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 			}
 		}
 	}
-	for row := range sh.cells {
+	for row := range sh.rows {
 		sums := make([]int64, len(sh.columns))
 		for _, l := range layouts {
 			for i, n := range l.rows[row] {
@@ -53,6 +53,6 @@ func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 			sh.add(int32(column), sp.id.Start+int64(row)*sp.id.Width, n)
 		}
 	}
-	sp.seal(0, 0)
+	sp.seal(0, 0, 0)
 	return sp.parts, unusable
 }

@@ -30,27 +30,23 @@ type sheet struct {
 	changed bool
 
 	// For counts: what has been added to each row, and where the columns are.
-	cells  [][]cell
+	rows   [][]int64
 	drafts []*record.Draft
 	spots  []spot
 	// For summaries: each column's.
 	summaries []summary.Summary
 }
 
-type cell struct {
-	column int32
-	n      int64
-}
-
 type spot struct{ part, column int32 }
 
-func (sp *span) open() *sheet {
+// open expects about so many columns.
+func (sp *span) open(columns int) *sheet {
 	if sp.sheet != nil {
 		return sp.sheet
 	}
-	sh := &sheet{id: sp.id, seconds: sp.id.Range(), index: map[record.Column]int32{}}
+	sh := &sheet{id: sp.id, seconds: sp.id.Range(), index: make(map[record.Column]int32, columns), columns: make([]record.Column, 0, columns)}
 	if !sp.id.Kind.Summarized() {
-		sh.cells = make([][]cell, (sh.seconds.To-sh.seconds.From)/sp.id.Width)
+		sh.rows = make([][]int64, (sh.seconds.To-sh.seconds.From)/sp.id.Width)
 	}
 	for part, page := range sp.parts {
 		columns, _ := page.Columns() // we wrote them
@@ -95,9 +91,15 @@ func (sh *sheet) has(key series.Key) bool {
 	return false
 }
 
-func (sh *sheet) add(column int32, second, n int64) {
-	row := uint32(second-sh.seconds.From) / uint32(sh.id.Width)
-	sh.cells[row], sh.changed = append(sh.cells[row], cell{column, n}), true
+// add returns how many more amounts the sheet now holds.
+func (sh *sheet) add(column int32, second, n int64) (grown int) {
+	row := &sh.rows[uint32(second-sh.seconds.From)/uint32(sh.id.Width)]
+	if int(column) >= len(*row) {
+		grown = len(sh.columns) - len(*row)
+		*row = append(*row, make([]int64, grown)...)
+	}
+	(*row)[column], sh.changed = counter.Plus((*row)[column], n), true
+	return grown
 }
 
 func (sh *sheet) merge(column int32, encoded []byte) {
@@ -108,12 +110,15 @@ func (sh *sheet) merge(column int32, encoded []byte) {
 	sh.changed = true
 }
 
-// seal encodes what was added. A sheet that has had nothing added since last time is closed.
-func (sp *span) seal(writer record.WriterID, version int64) {
+// seal encodes what was added. A sheet is closed if it has had nothing added since
+// last time, unless it has the present second.
+func (sp *span) seal(writer record.WriterID, version, now int64) {
 	switch sh := sp.sheet; {
 	case sh == nil:
 	case !sh.changed:
-		sp.close()
+		if now < sh.seconds.From || now >= sh.seconds.To {
+			sp.close()
+		}
 	case sp.id.Kind.Summarized():
 		sp.parts, sh.changed = sh.sealSummaries(writer, version), false
 	default:
@@ -156,19 +161,20 @@ func (sh *sheet) sealCounts(writer record.WriterID, version int64) (parts []*rec
 	for part, draft := range sh.drafts {
 		amounts[part] = make([]int64, draft.Width())
 	}
-	for row, cells := range sh.cells {
-		for _, c := range cells {
-			at := sh.spots[c.column]
-			amounts[at.part][at.column], touched[at.part] = counter.Plus(amounts[at.part][at.column], c.n), true
+	for row, added := range sh.rows {
+		for column, n := range added {
+			if at := sh.spots[column]; n != 0 {
+				amounts[at.part][at.column], touched[at.part] = n, true
+			}
 		}
-		for part := 0; part < len(touched) && len(cells) > 0; part++ {
+		for part := 0; part < len(touched) && len(added) > 0; part++ {
 			if touched[part] {
 				sh.drafts[part].Add(row, amounts[part])
 				clear(amounts[part])
 			}
 		}
 		clear(touched)
-		sh.cells[row] = nil
+		sh.rows[row] = nil
 	}
 	for _, draft := range sh.drafts {
 		parts = append(parts, draft.Seal(version))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -159,7 +160,12 @@ func TestExamples(t *testing.T) {
 			require.Equal(t, c.want, describe(e))
 			require.EqualValues(t, noon, e.Second)
 			require.Equal(t, c.name, p.Name())
-			require.Zero(t, testing.AllocsPerRun(10, func() { _ = p.Parse(line, e) }))
+			// The least of several, since the race detector makes a regexp's pool forget at random.
+			allocations := math.Inf(1)
+			for range 30 {
+				allocations = min(allocations, testing.AllocsPerRun(1, func() { _ = p.Parse(line, e) }))
+			}
+			require.Zero(t, allocations)
 			require.Equal(t, c.want, describe(e))
 			if e.Untimed {
 				require.Contains(t, p.format.DurationAdvice(p.Name()), "add ")
