@@ -201,7 +201,7 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 		}
 	}
 	f.publish()
-	f.publish()
+	f.publish() // the first may have taken longer than the delay
 	return f
 }
 

@@ -27,12 +27,12 @@ func (f *busyFleet) agent() *testbed.Agent {
 	return testbed.NewAgent(f.t, binary, "--servers", f.server.Addr, "--prefix", "web", "--delay", fleetDelay.String())
 }
 
-// awaitComplete gathers each second, and returns how long it took to get complete points.
+// awaitComplete gathers every few seconds in a large fleet, and returns how long it took to get complete points.
 func (f *busyFleet) awaitComplete(a *testbed.Agent, between func()) time.Duration {
 	start := time.Now()
 	for !f.complete(a.Gather()) {
-		require.Less(f.t, time.Since(start), 3*time.Minute)
-		next := time.Now().Add(time.Second)
+		require.Less(f.t, time.Since(start), 2*time.Minute)
+		next := time.Now().Add(time.Duration(len(f.writers)) * 300 * time.Microsecond)
 		between()
 		time.Sleep(time.Until(next))
 	}

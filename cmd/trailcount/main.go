@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -104,10 +103,8 @@ func runAgent(args []string) error {
 		}
 	}
 
-	// Nearly all of a large heap is pages, which hold no pointers, so collecting
-	// often costs little and nearly halves a reporter's memory.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(10)
+		paceCollector()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

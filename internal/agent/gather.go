@@ -181,7 +181,7 @@ func (r *reporter) writersReport(ctx context.Context, now time.Time) sums.Report
 		ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
 		reader := r.reader
 		r.interrupt = cancel
-		r.catchingUp.Go(func() { _, _ = reader.Refresh(ctx, now) })
+		r.catchingUp.Go(func() { reader.CatchUp(ctx) })
 	}
 	return report
 }

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"slices"
+
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
@@ -136,7 +138,9 @@ func (h *Head) Decode(raw []byte) error {
 // refs appends a list of pages of one kind.
 func (d *decoder) refs(pages []PageRef, kind Kind) []PageRef {
 	var previous PageRef
-	for range d.count(4) {
+	n := d.count(4)
+	pages = slices.Grow(pages, n)
+	for range n {
 		p := PageRef{PageID{d.int(), previous.ID.Start + d.int(), d.part(), kind}, previous.Version + d.int()}
 		d.require(p.ID.valid() && (len(pages) == 0 || pages[len(pages)-1].ID.Compare(p.ID) < 0))
 		pages, previous = append(pages, p), p

@@ -194,7 +194,7 @@ func (d *decoder) second() int64 {
 // count reads a number of things, each of at least size bytes, that follow.
 func (d *decoder) count(size int) int {
 	n := d.uint()
-	if n > uint64(len(d.rest)/size) {
+	if n > uint64(len(d.rest)) || int(n)*size > len(d.rest) {
 		d.require(false)
 		return 0
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
@@ -52,30 +54,30 @@ func (r *Reader) readPages(ctx context.Context, needs func(record.PageID) bool) 
 	}
 	r.dropBundles(needs)
 
-	var wanted []want
-	for _, w := range r.writers {
-		for i := range w.slots {
-			if s := &w.slots[i]; s.version != s.ref.Version || r.ripe(w, s) {
-				wanted = append(wanted, want{writer: w, slot: s})
-			}
-		}
-	}
-	// The short windows are made whole first, and the pages of a bundle come together.
-	slices.SortFunc(wanted, func(a, b want) int {
-		if c := cmp.Compare(b.ref.ID.Range().To, a.ref.ID.Range().To); c != 0 {
-			return c
-		}
-		return cmp.Or(a.ref.ID.First().Compare(b.ref.ID.First()), cmp.Compare(a.writer.group(), b.writer.group()))
-	})
-	for chunk := range slices.Chunk(wanted, batchPages*callsAtOnce) {
-		if r.fillOwn(chunk); !expired(ctx) {
-			r.fetch(ctx, chunk)
-		}
-		r.takeIn(chunk)
-	}
+	return r.CatchUp(ctx)
+}
 
+// CatchUp goes on with the pages that the last Refresh had no time for, and
+// reports whether time ran out again.
+func (r *Reader) CatchUp(ctx context.Context) (more bool) {
+	own, others := r.wanted()
+	r.fillOwn(own)
+	r.takeIn(own)
+	// Each chunk is taken in while the next is fetched.
+	var fetched []want
+	for chunk := range slices.Chunk(others, batchPages*callsAtOnce) {
+		if expired(ctx) {
+			break
+		}
+		var fetching sync.WaitGroup
+		fetching.Go(func() { r.fetch(ctx, chunk) })
+		r.takeIn(fetched)
+		fetching.Wait()
+		fetched = chunk
+	}
+	r.takeIn(fetched)
 	for _, w := range r.writers {
-		w.Lacking = w.Lacking[:0]
+		w.Lacking = nil
 		for i := range w.slots {
 			if x := (want{writer: w, slot: &w.slots[i]}); !x.suffices(x.version) || x.unusable {
 				w.Lacking, more = append(w.Lacking, x.ref.ID), more || !x.unusable
@@ -83,6 +85,33 @@ func (r *Reader) readPages(ctx context.Context, needs func(record.PageID) bool) 
 		}
 	}
 	return more && expired(ctx)
+}
+
+// wanted returns the slots to fill or to bundle. The short windows come first, so
+// that they are whole soonest, and the pages of a bundle come together.
+func (r *Reader) wanted() (own, others []want) {
+	var byGroup [groups][]*writer
+	for _, w := range r.writers {
+		byGroup[w.group()] = append(byGroup[w.group()], w)
+	}
+	byPage, total := map[record.PageID][]want{}, 0
+	for _, w := range slices.Concat(byGroup[:]...) {
+		ours := r.own != nil && w.Head.Writer == r.own.Latest().Head.Writer
+		for i := range w.slots {
+			switch s := &w.slots[i]; {
+			case s.version == s.ref.Version && !r.ripe(w, s):
+			case ours:
+				own = append(own, want{writer: w, slot: s})
+			default:
+				byPage[s.ref.ID.First()], total = append(byPage[s.ref.ID.First()], want{writer: w, slot: s}), total+1
+			}
+		}
+	}
+	others = make([]want, 0, total)
+	for _, id := range slices.SortedFunc(maps.Keys(byPage), func(a, b record.PageID) int { return cmp.Or(cmp.Compare(b.Range().To, a.Range().To), a.Compare(b)) }) {
+		others = append(others, byPage[id]...)
+	}
+	return own, others
 }
 
 // plan lines the slots up with the pages that the head lists and the windows need.
@@ -95,6 +124,9 @@ func (r *Reader) plan(w *writer, needs func(record.PageID) bool) {
 			r.unbundle(w, &w.slots[end])
 		}
 		w.slots = slices.Delete(w.slots, i, end)
+	}
+	if w.slots == nil {
+		w.slots = make([]slot, 0, len(w.Head.Pages))
 	}
 	for _, ref := range w.Head.Pages {
 		if !needs(ref.ID) {
@@ -116,12 +148,8 @@ func (r *Reader) plan(w *writer, needs func(record.PageID) bool) {
 
 // fillOwn takes the agent's own pages from memory.
 func (r *Reader) fillOwn(wanted []want) {
-	if r.own == nil {
-		return
-	}
-	s := r.own.Latest()
 	for i := range wanted {
-		if x := &wanted[i]; x.writer.Head.Writer == s.Head.Writer && x.version != x.ref.Version {
+		if x, s := &wanted[i], r.own.Latest(); x.version != x.ref.Version {
 			if at, found := slices.BinarySearchFunc(s.Pages, x.ref.ID, func(p *record.Page, id record.PageID) int { return p.ID.Compare(id) }); found {
 				x.fetched = s.Pages[at]
 			}

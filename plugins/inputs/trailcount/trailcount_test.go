@@ -30,7 +30,7 @@ func TestSampleConfigLoadsAndShowsTheDefaults(t *testing.T) {
 	text := regexp.MustCompile(`(?m)# (\[\[|\w+ = )`).ReplaceAllString(sampleConfig, "$1")
 	full := load(t, regexp.MustCompile(`(?m)^ *(tls_|username|password|hostname|state_file).*$`).ReplaceAllString(text, ""))
 	require.NoError(t, full.Init())
-	require.Len(t, full.settings.Keys, 2)
+	require.Len(t, full.settings.Keys, 3)
 	full.settings.Keys, full.settings.Logs, plain.settings.Logs = nil, nil, nil
 	require.Equal(t, plain.settings, full.settings)
 }
