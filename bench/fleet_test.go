@@ -8,6 +8,7 @@ import (
 	encoding "encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -180,6 +181,7 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 	pool, err := mempool.New(mempool.Config{Servers: []string{f.server.Addr}})
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
+	debug.SetMemoryLimit(12 << 30)
 	windows, err := window.NewSet([]time.Duration{time.Minute, longest}, delay)
 	require.NoError(t, err)
 	f.cache = fleetcache.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
@@ -222,6 +224,7 @@ func (f *busyFleet) advance(w simulated) *history.Snapshot {
 	for w.history.Trim(now); head.Through < now.Unix(); head.Through++ {
 		f.traffic.count(w.history, w.handles, head.Through, head.Through < old)
 	}
+	w.history.Seal(now) // a second one closes the pages of the past, which thousands of writers cannot keep open
 	return w.history.Seal(now)
 }
 

@@ -120,10 +120,9 @@ func TestIdleAgent(t *testing.T) {
 // An agent takes in an hour in which each vhost has a line every second, and then goes on live.
 func TestManySeries(t *testing.T) {
 	const liveSeconds = 120
-	var hour, live [3]time.Duration
-	var peak [3]float64
-	for i, vhosts := range []int{1000, 10_000, 10_000} {
-		windows := []string{"1m,1h", "1m,1h", "1m,1h,24h"}[i]
+	var hour, live [2]time.Duration
+	var peak [2]float64
+	for i, vhosts := range []int{1000, 10_000} {
 		second := func(w *bufio.Writer, at int64) {
 			for v := range vhosts {
 				fmt.Fprintf(w, "%d 200 %d site-%d.example.com\n", at, 1000+(at*31+int64(v)*17)%60_000, v)
@@ -136,7 +135,7 @@ func TestManySeries(t *testing.T) {
 			}
 		})
 		a := testbed.NewAgent(t, binary, "--servers", testbed.NewMemcached(t, "-m", "1024").Addr, "--log", log,
-			"--log-format", "$msec $status $bytes_sent $host", "--tags", "vhost", "--max-series", fmt.Sprint(vhosts), "--windows", windows)
+			"--log-format", "$msec $status $bytes_sent $host", "--tags", "vhost", "--max-series", fmt.Sprint(vhosts), "--windows", "1m,1h,24h")
 		awaitHour(t, a, "requests", -1, 10*time.Second)
 		hour[i] = cpu(a.Process)
 		file, err := os.OpenFile(log, os.O_WRONLY|os.O_APPEND, 0)
@@ -156,8 +155,8 @@ func TestManySeries(t *testing.T) {
 		}
 		live[i], peak[i] = cpu(a.Process)-hour[i], megabytes(a.Process, "VmHWM")
 		written = number(proc(a.Process, "io"), `\nwrite_bytes: (\d+)`) - written
-		say("%5d vhosts, windows %s: the hour's backlog in %.1f CPU-seconds, then %.1f %% of a core and %.2f MB/s to disk; %.0f MB resident at most",
-			vhosts, windows, hour[i].Seconds(), 100*live[i].Seconds()/liveSeconds, float64(written)/1e6/liveSeconds, peak[i])
+		say("%5d vhosts: the hour's backlog in %.1f CPU-seconds, then %.1f %% of a core and %.2f MB/s to disk; %.0f MB resident at most",
+			vhosts, hour[i].Seconds(), 100*live[i].Seconds()/liveSeconds, float64(written)/1e6/liveSeconds, peak[i])
 		a.Stop()
 		require.NoError(t, file.Close())
 	}

@@ -109,13 +109,15 @@ type work struct {
 	run  func() time.Duration
 }
 
-// race runs each in turn three times, and returns the medians.
+// race runs each in turn three times, or once if it takes over 10 s, and returns the medians.
 func race(t *testing.T, all []work, lines int64) map[string]time.Duration {
 	t.Helper()
 	times, took := map[string][]time.Duration{}, map[string]time.Duration{}
 	for range 3 {
 		for _, w := range all {
-			times[w.name] = append(times[w.name], w.run())
+			if runs := times[w.name]; len(runs) == 0 || runs[0] < 10*time.Second {
+				times[w.name] = append(runs, w.run())
+			}
 		}
 	}
 	for _, w := range all {
