@@ -74,6 +74,7 @@ func (f *busyFleet) gathers(reporter *testbed.Agent, others ...*testbed.Agent) {
 	bare.Timeout = time.Minute
 	var ours, theirs []time.Duration
 	var traffic int
+	before, since := cpu(reporter.Process), time.Now()
 	for i, began := 0, time.Now(); i < 9; i++ {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * 10 * time.Second)))
 		f.publish()
@@ -86,6 +87,7 @@ func (f *busyFleet) gathers(reporter *testbed.Agent, others ...*testbed.Agent) {
 			require.Empty(f.t, other.Gather().Where("trailcount"))
 		}
 	}
+	say("the reporter takes %.1f %% of a core", 100*ratio(cpu(reporter.Process)-before, time.Since(since)))
 	say("a gather in %d ms (the slowest in %d), %.1f × a bare GetMulti of its %.1f MB; %.0f MB resident at most; %.0f MB in memcached", median(ours).Milliseconds(),
 		slices.Max(ours).Milliseconds(), ratio(median(ours), median(theirs)), float64(traffic)/9e6, megabytes(reporter.Process, "VmHWM"), float64(f.server.Stat("bytes"))/1e6)
 }

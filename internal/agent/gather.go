@@ -177,13 +177,25 @@ func (r *reporter) writersReport(ctx context.Context, now time.Time) sums.Report
 		return sums.Report{} // unknown is not zero, and each server's failure has been reported
 	}
 	report := r.reader.Report(r.cfg.ExpectedHosts)
-	if more {
+	if more || r.reader.Heavy() {
 		ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
 		reader := r.reader
 		r.interrupt = cancel
-		r.catchingUp.Go(func() { reader.CatchUp(ctx) })
+		r.catchingUp.Go(func() { keepUp(ctx, reader) })
 	}
 	return report
+}
+
+// keepUp reads between two gathers, until it is interrupted.
+func keepUp(ctx context.Context, reader *fleetcache.Reader) {
+	for reader.CatchUp(ctx); reader.Heavy(); {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-time.After(time.Second):
+			_, _ = reader.Refresh(ctx, now) // the next gather finds any failure for itself
+		}
+	}
 }
 
 // stop ends the reading that goes on between gathers.

@@ -17,6 +17,8 @@ const (
 	// batchPages is how many pages one call fetches, and callsAtOnce how many
 	// calls each server has before what they fetched is taken in.
 	batchPages, callsAtOnce = 500, 4
+	// heavySummaries is the pages of about 200 hosts with both kinds.
+	heavySummaries = 40_000
 )
 
 // slot is a page that a head lists and the windows need.
@@ -76,9 +78,13 @@ func (r *Reader) CatchUp(ctx context.Context) (more bool) {
 		fetched = chunk
 	}
 	r.takeIn(fetched)
+	r.summaries = 0
 	for _, w := range r.writers {
 		w.Lacking = nil
 		for i := range w.slots {
+			if w.slots[i].ref.ID.Kind.Summarized() {
+				r.summaries++
+			}
 			if x := (want{writer: w, slot: &w.slots[i]}); !x.suffices(x.version) || x.unusable {
 				w.Lacking, more = append(w.Lacking, x.ref.ID), more || !x.unusable
 			}
@@ -86,6 +92,10 @@ func (r *Reader) CatchUp(ctx context.Context) (more bool) {
 	}
 	return more && expired(ctx)
 }
+
+// Heavy reports whether the fleet has so much latency and so many top items that
+// they should be read between gathers too, which keeps each gather short.
+func (r *Reader) Heavy() bool { return r.summaries >= heavySummaries }
 
 // wanted returns the slots to fill or to bundle. The short windows come first, so
 // that they are whole soonest, and the pages of a bundle come together.

@@ -41,8 +41,9 @@ type Reader struct {
 	// damagedAt is when each shard that no server has whole was first seen so.
 	damagedAt [record.Shards]int64
 	// unusable is the end of the last bundle that could not be added up.
-	unusable int64
-	spare    record.Head
+	unusable  int64
+	summaries int // pages of them that the windows need
+	spare     record.Head
 }
 
 // writer is what a reader knows of one.
