@@ -29,7 +29,7 @@ type Bucket struct {
 
 // Bucket returns the bucket of a prefix; "" means [DefaultPrefix].
 func (p *Pool) Bucket(prefix string) *Bucket {
-	return &Bucket{p, cmp.Or(prefix, DefaultPrefix) + "_"}
+	return &Bucket{p, Key(cmp.Or(prefix, DefaultPrefix), "")}
 }
 
 // Get returns a key's value, or [ErrMiss].

@@ -221,7 +221,7 @@ func (o *options) fromFile() (inputs []*models.RunningInput, err error) {
 		return nil, err
 	}
 	if len(c.Inputs) == 0 {
-		return nil, fmt.Errorf("%s has no [[inputs.trailcount]] block", o.configFile)
+		return nil, fmt.Errorf("%s has no [[inputs.trailcount]] block: is it commented out, or do its lines end in CR alone?", o.configFile)
 	}
 	return c.Inputs, nil
 }

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/mempool"
 )
 
 func (r *Report) keys(ctx context.Context, cfg *appkeys.Config) {
 	for _, v := range cfg.Peek(ctx, cfg.Listed(appkeys.Total)) {
-		lead := "key " + v.Key.Prefix + "_" + v.Key.Name + ": "
+		lead := "key " + mempool.Key(v.Key.Prefix, v.Key.Name) + ": "
 		switch {
 		case v.NotNumber != "":
 			r.fail(lead + "its value on " + v.NotNumber + " is not a whole number: create it with the text 0, not a serialized object")
@@ -58,7 +59,7 @@ func (r *Report) patterns(ctx context.Context, cfg *appkeys.Config) {
 	var plain []string
 	byTemplate := map[appkeys.Key][]string{}
 	for _, m := range found {
-		name := m.Key.Prefix + "_" + m.Key.Name
+		name := mempool.Key(m.Key.Prefix, m.Key.Name)
 		if m.By.Layout != appkeys.Template {
 			plain = append(plain, name)
 			continue

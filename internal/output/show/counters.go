@@ -12,6 +12,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/output/screen"
+	"github.com/trailcount/trailcount/mempool"
 )
 
 // maxTagged is how many of a counter's tagged series the text has room for.
@@ -63,7 +64,7 @@ func (c *Counter) longest() Window { return c.Windows[len(c.Windows)-1] }
 func (t *text) counterCells(c Counter, windows []Window) []screen.Cell {
 	name := c.Name
 	if c.Prefix != t.Prefix {
-		name = c.Prefix + "_" + c.Name
+		name = mempool.Key(c.Prefix, c.Name)
 	}
 	cells := []screen.Cell{{Text: label(name, c.Tags)}, {Text: c.Origin}}
 	for _, column := range windows {
@@ -119,7 +120,7 @@ func (t *text) keys() {
 		if k.Value != nil {
 			value = humanize.BigComma(new(big.Int).SetUint64(*k.Value))
 		}
-		keys.Add(k.Prefix+"_"+k.Name, value, k.Note)
+		keys.Add(mempool.Key(k.Prefix, k.Name), value, k.Note)
 	}
 	if len(keys.Rows) > 0 {
 		t.parts = append(t.parts, table(keys, 0))

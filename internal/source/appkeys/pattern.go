@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/mempool"
 )
 
 // separators are left out of a counter's name where they border on a tag.
@@ -99,7 +100,7 @@ func (c *Config) patterns() (list patterns) {
 		for i, literal := range literals {
 			literals[i] = regexp.QuoteMeta(literal)
 		}
-		p.matcher = regexp.MustCompile("^" + regexp.QuoteMeta(k.Prefix+"_") + strings.Join(literals, between) + "$")
+		p.matcher = regexp.MustCompile("^" + regexp.QuoteMeta(mempool.Key(k.Prefix, "")) + strings.Join(literals, between) + "$")
 		list = append(list, p)
 	}
 	slices.SortStableFunc(list, func(a, b pattern) int { return cmp.Compare(b.weight, a.weight) })
