@@ -48,36 +48,48 @@ const (
 		[[outputs.file]]`
 )
 
-func TestLogSpeed(t *testing.T) {
-	var total int64
+const summaryLine = `requests and (\d+) bytes`
+
+// generate writes so many lines over 25 minutes, and returns their bytes and those of their responses.
+func generate(t *testing.T, lines int, format func(loggen.Request) string) (path string, size, total int64) {
 	start := time.Now().Add(-30 * time.Minute)
-	generate := func(format func(loggen.Request) string) (path string, size int64) {
-		total = 0
-		path = writeLog(t, func(w *bufio.Writer) {
-			for lines, i := loggen.New(1), 0; i < logLines; i++ {
-				r := lines.At(start.Add(time.Duration(i) * 25 * time.Minute / logLines))
-				n, _ := w.WriteString(format(r))
-				total, size = total+r.Size, size+int64(n)
-			}
-		})
-		return path, size
-	}
-	log, logBytes := generate(loggen.Request.Combined)
-	jsonLog, jsonBytes := generate(loggen.Request.JSON)
+	path = writeLog(t, func(w *bufio.Writer) {
+		for requests, i := loggen.New(1), 0; i < lines; i++ {
+			r := requests.At(start.Add(time.Duration(i) * 25 * time.Minute / time.Duration(lines)))
+			n, _ := w.WriteString(format(r))
+			total, size = total+r.Size, size+int64(n)
+		}
+	})
+	return path, size, total
+}
+
+// These differ by less than the noise of three runs, so they get more.
+func TestFormatSpeed(t *testing.T) {
+	const lines = logLines / 2
+	log, logBytes, total := generate(t, lines, loggen.Request.Combined)
+	jsonLog, jsonBytes, _ := generate(t, lines, loggen.Request.JSON)
+	took := race(t, 11, lines, []work{
+		{"auto", batch(t, total, summaryLine, binary, "replay", log)},
+		{"first release", batch(t, total, summaryLine, testbed.Released(t), "replay", log)},
+		{"combined", batch(t, total, summaryLine, binary, "replay", "--log-format", "combined", log)},
+		{"pasted", batch(t, total, summaryLine, binary, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
+		{"JSON", batch(t, total, summaryLine, binary, "replay", "--log-format", "json", jsonLog)},
+	})
+	say("auto: %.2f × the first release; pasted: %.2f × combined; JSON: %.2f × combined, in bytes", ratio(took["first release"], took["auto"]),
+		ratio(took["combined"], took["pasted"]), ratio(jsonBytes, logBytes)*ratio(took["combined"], took["JSON"]))
+}
+
+func TestLogSpeed(t *testing.T) {
+	log, logBytes, total := generate(t, logLines, loggen.Request.Combined)
 	dir := t.TempDir()
 
-	const summary = `requests and (\d+) bytes`
 	goaccess := []string{log, "--no-global-config", "--no-progress", "-o", "json", "--date-format=%d/%b/%Y", "--time-format=%T", `--log-format=%h %^[%d:%t %^] "%r" %s %b %^`}
 	for _, panel := range []string{"VISITORS", "REQUESTS", "REQUESTS_STATIC", "NOT_FOUND", "HOSTS", "OS", "BROWSERS", "VISIT_TIMES", "REFERRERS", "REFERRING_SITES", "KEYPHRASES", "GEO_LOCATION"} {
 		goaccess = append(goaccess, "--ignore-panel="+panel)
 	}
 	all := []work{
-		{"replay", batch(t, total, summary, binary, "replay", log)},
-		{"replay, combined", batch(t, total, summary, binary, "replay", "--log-format", "combined", log)},
-		{"first release", batch(t, total, summary, testbed.Released(t), "replay", log)},
-		{"replay, tags", batch(t, total, summary, binary, "replay", "--tags", "code,method", log)},
-		{"replay, template", batch(t, total, summary, binary, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
-		{"replay, JSON", batch(t, total, summary, binary, "replay", "--log-format", "json", jsonLog)},
+		{"replay", batch(t, total, summaryLine, binary, "replay", log)},
+		{"replay, tags", batch(t, total, summaryLine, binary, "replay", "--tags", "code,method", log)},
 		{"live", func() time.Duration {
 			a := testbed.NewAgent(t, binary, "--servers", testbed.NewMemcached(t).Addr, "--log", log)
 			awaitHour(t, a, "bytes", total, time.Second)
@@ -96,13 +108,11 @@ func TestLogSpeed(t *testing.T) {
 			return cpu(p)
 		}},
 	}
-	say("%d lines of %d bytes, or %d as JSON", logLines, logBytes/logLines, jsonBytes/logLines)
-	took := race(t, all, logLines)
-	for _, pair := range [][2]string{{"replay", "mawk"}, {"replay", "mtail"}, {"replay", "goaccess"}, {"live", "mawk"}, {"live", "Telegraf"},
-		{"replay", "first release"}, {"replay, template", "replay, combined"}} {
+	say("%d lines of %d bytes", logLines, logBytes/logLines)
+	took := race(t, 3, logLines, all)
+	for _, pair := range [][2]string{{"replay", "mawk"}, {"replay", "mtail"}, {"replay", "goaccess"}, {"live", "mawk"}, {"live", "Telegraf"}} {
 		say("%s: %.2f × %s", pair[0], ratio(took[pair[1]], took[pair[0]]), pair[1])
 	}
-	say("JSON: %.2f × combined, in bytes", ratio(jsonBytes, logBytes)*ratio(took["replay, combined"], took["replay, JSON"]))
 }
 
 func TestIdleAgent(t *testing.T) {

@@ -54,13 +54,13 @@ func TestEverySignalSpeed(t *testing.T) {
 			return cpu(a.Process)
 		}
 	}
-	took := race(t, []work{
+	took := race(t, 3, lines, []work{
 		{"routes and latency", live()},
 		{"and top clients", live("--top", "client")},
 		{"mawk", batch(t, total, `bytes (\d+)`, "mawk", mawkProgram, log)},
 		{"mtail", batch(t, total, `(?m)^bytes\{.*\} (\S+)`, "mtail", "--one_shot", "--one_shot_format=prometheus", "--log_dir", dir, "--logs", log,
 			"--progs", testbed.WriteFile(t, dir, "routes.mtail", mtailRoutesProgram))},
-	}, lines)
+	})
 	info, err := os.Stat(log)
 	require.NoError(t, err)
 	say("%d lines of %d bytes", lines, info.Size()/lines)
@@ -109,11 +109,11 @@ type work struct {
 	run  func() time.Duration
 }
 
-// race runs each in turn three times, or once if it takes over 10 s, and returns the medians.
-func race(t *testing.T, all []work, lines int64) map[string]time.Duration {
+// race runs each in turn so many times, or once if it takes over 10 s, and returns the medians.
+func race(t *testing.T, rounds int, lines int64, all []work) map[string]time.Duration {
 	t.Helper()
 	times, took := map[string][]time.Duration{}, map[string]time.Duration{}
-	for range 3 {
+	for range rounds {
 		for _, w := range all {
 			if runs := times[w.name]; len(runs) == 0 || runs[0] < 10*time.Second {
 				times[w.name] = append(runs, w.run())
