@@ -23,9 +23,10 @@ quick:
 test: tools
 	go test -race -p 2 -parallel 4 -timeout 40m ./...
 
+# The linter's cache holds absolute paths, so one that is shared with another checkout gives false findings.
 lint: .tools/golangci-lint
 	go vet -tags bench ./...
-	.tools/golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" .tools/golangci-lint run
 
 tools: telegraf .tools/nfpm .tools/apidiff
 	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy logrotate \
