@@ -61,7 +61,7 @@ func NewViewer(block *agent.Config, o Options, log *warn.Log) (*Viewer, error) {
 	cfg.Windows.Lengths = slices.Compact(slices.Sorted(slices.Values(append([]window.Length{o.Window}, cfg.Windows.Lengths...))))
 	v := &Viewer{Options: o, cfg: &cfg, pool: pool, keys: newKeyReader(&cfg, pool, log)}
 	v.reader = fleetcache.NewReader(fleetcache.NewCache(cfg.Prefix, pool, log), nil, cfg.Windows, cfg.MaxSeries)
-	v.reader.KeepApart = true
+	v.reader.Focus = o.Window
 	return v, nil
 }
 

@@ -33,7 +33,7 @@ func (w *writer) bundleID(id record.PageID) bundleID { return bundleID{id.First(
 
 // ripe reports whether a slot's page can go into a bundle.
 func (r *Reader) ripe(w *writer, s *slot) bool {
-	return s.page != nil && !r.KeepApart && len(r.writers) >= r.bundleFrom && s.version == s.ref.Version &&
+	return s.page != nil && r.Focus == 0 && len(r.writers) >= r.bundleFrom && s.version == s.ref.Version &&
 		(w.Head.Finished() || s.ref.ID.Range().To <= w.Head.Through) && s.ref.ID.Range().To <= r.windows.End(r.now)
 }
 

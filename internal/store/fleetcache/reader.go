@@ -19,9 +19,10 @@ var ErrNoAnswer = errors.New("no memcached server answered")
 // have changed, and keeps the counts of a writer that has gone for as long as
 // they are in a window. It is not safe for concurrent use.
 type Reader struct {
-	// KeepApart keeps each writer's own pages, for [Reader.Writers]. Without it, a
-	// large fleet's are added up as they come. Set it before the first Refresh.
-	KeepApart bool
+	// Focus is the window that a person looks at, or 0. Only it then has latency and
+	// top items, and each writer keeps its own pages, for [Reader.Writers]. Otherwise
+	// a large fleet's are added up as they come. Set it before the first Refresh.
+	Focus window.Length
 
 	cache   *Cache
 	own     *Publisher // nil outside an agent
@@ -89,11 +90,20 @@ func (r *Reader) Refresh(ctx context.Context, now time.Time) (more bool, err err
 	for _, t := range r.tables { // first, so that what comes is added once, in its place
 		t.Move(end)
 	}
-	more = r.readPages(ctx, sums.Needs(r.windows.Lengths, end))
+	more = r.readPages(ctx, r.needs(end))
 	if r.own != nil && !expired(ctx) {
 		r.mend(ctx)
 	}
 	return more, nil
+}
+
+func (r *Reader) needs(end int64) func(record.PageID) bool {
+	all := sums.Needs(r.windows.Lengths, end)
+	if r.Focus == 0 {
+		return all
+	}
+	focused := sums.Needs([]window.Length{r.Focus}, end)
+	return func(id record.PageID) bool { return focused(id) || !id.Kind.Summarized() && all(id) }
 }
 
 // gone reports whether a writer no longer matters.
@@ -134,6 +144,9 @@ func (r *Reader) Report(expectedHosts int) (report sums.Report) {
 		}
 		report.Append(r.tables[origin].Report(f))
 	}
+	if r.Focus != 0 {
+		report.Keep(func(kind record.Kind, s sums.Scope) bool { return !kind.Summarized() || s.Window == r.Focus })
+	}
 	return report
 }
 
@@ -154,7 +167,7 @@ func (r *Reader) Fleet(origin record.Origin) sums.Fleet {
 // Status describes one writer to a person.
 type Status struct {
 	*sums.Writer
-	// Pages are those that the windows need, if the reader keeps them apart.
+	// Pages are those that the windows need, if the reader has a Focus.
 	Pages []*record.Page
 	// Alive is set if it wrote just now, and Missing if its counts do not cover some window.
 	Alive, Missing bool
