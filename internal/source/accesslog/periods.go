@@ -18,9 +18,14 @@ import (
 // The time runs only to the last gather, since a Telegraf that hangs delivers nothing.
 const repeatFor = 5 * time.Minute
 
-// run is the periods of one length. There are two only just after the option has changed.
+// longestPeriod is the most seconds that a run waits for the one before it.
+const longestPeriod = 3600
+
+// run is the periods of one length and one max_series, which a repeat must keep: its
+// series could not replace others. There are two only just after an option has changed.
 type run struct {
-	Length int64 `json:"length"`
+	Length    int64 `json:"length"`
+	MaxSeries int   `json:"max_series"`
 	// Lines count from Began and, if it is set, before Ended.
 	Began int64 `json:"began"`
 	Ended int64 `json:"ended,omitempty"`
@@ -59,27 +64,28 @@ func newPeriods(cfg Config) *Periods {
 func (p *Periods) begin(second int64, seeking bool) {
 	if length := int64(p.cfg.Period); length > 0 {
 		start := window.Floor(second, length)
-		p.runs = append(p.runs, run{Length: length, Began: second, Seeking: seeking, Open: start, Kept: start})
+		p.runs = append(p.runs, run{Length: length, MaxSeries: p.cfg.MaxSeries, Began: second, Seeking: seeking, Open: start, Kept: start})
 	}
 }
 
 // resume goes on with some runs. What is read from now on is of the second next or later.
 func (p *Periods) resume(runs []run, hasPages bool, next int64) {
-	p.runs = slices.DeleteFunc(runs, func(r run) bool { return r.Length <= 0 })
+	p.runs = slices.DeleteFunc(runs, func(r run) bool { return r.Length <= 0 || r.MaxSeries <= 0 })
 	going, from := false, next
 	for i := range p.runs {
 		r := &p.runs[i]
 		if !hasPages { // those that were over must not be emitted again as empty
 			r.Kept, r.Lost = r.Open, append(r.Lost, window.Range{From: r.Open, To: next})
 		}
-		if r.Ended == 0 && r.Length != int64(p.cfg.Period) {
-			// It finishes its period before another length takes over, or a change back would split it.
+		if r.Ended == 0 && (r.Length != int64(p.cfg.Period) || r.MaxSeries != p.cfg.MaxSeries) {
+			// It finishes its period before another run takes over, or a change back would split it.
 			if r.Ended = next; p.cfg.Period > 0 {
-				r.Ended = max(r.Began, window.Floor(next-1, r.Length)+r.Length)
+				r.Ended = window.Floor(next-1, r.Length) + r.Length
 			}
 		}
 		going, from = going || r.Ended == 0, max(from, r.Ended)
 	}
+	p.runs = slices.DeleteFunc(p.runs, func(r run) bool { return r.Ended != 0 && r.Ended <= r.Began }) // it never began
 	if !going {
 		p.begin(from, false)
 	}
@@ -121,7 +127,8 @@ func (p *Periods) advance(h *history.History, through int64, lost []window.Range
 	delivered := func(d delivery) bool { return p.gathered.Sub(d.at) >= repeatFor }
 	for i := range p.runs {
 		r := &p.runs[i]
-		if r.Ended == 0 && r.rewind(now.Unix()) {
+		waiting := i > 0 && r.Open <= r.Began && r.Began <= now.Unix()+longestPeriod
+		if r.Ended == 0 && !waiting && r.rewind(now.Unix()) {
 			p.released, p.sent = nil, nil
 			clear(p.next)
 		}
@@ -202,7 +209,7 @@ func (p *Periods) Take(limit int, now time.Time) (totals []sums.Total) {
 			for to < len(p.snapshot.Pages) && p.snapshot.Pages[to].ID.First() == id {
 				to++
 			}
-			totals = append(totals, sums.Period(string(p.cfg.Prefix), head, id, p.snapshot.Pages[from:to], counted, r.Lost, p.cfg.MaxSeries)...)
+			totals = append(totals, sums.Period(string(p.cfg.Prefix), head, id, p.snapshot.Pages[from:to], counted, r.Lost, r.MaxSeries)...)
 		}
 		if start > first {
 			p.next[r.Began], p.sent = start, append(p.sent, delivery{now, r.Began, start})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
@@ -31,6 +32,8 @@ type billedHost struct {
 	lines    loggen.Generator
 	requests []loggen.Request
 	rotated  int
+	// maxSeries is for the next start.
+	maxSeries int
 
 	source *Source // nil while the agent is stopped
 	writer writer.Writer
@@ -39,16 +42,22 @@ type billedHost struct {
 
 	hung    bool // whether gathers have stopped coming
 	stored  map[billedPeriod]sums.Total
+	byVhost map[billedSeries]int64
 	repeats int
 }
 
 type billedPeriod struct{ start, length int64 }
 
+type billedSeries struct {
+	billedPeriod
+	key series.Key
+}
+
 func newBilledHost(t *testing.T) *billedHost {
 	t.Parallel()
 	h := &billedHost{
 		t: t, now: time.Date(2025, 3, 10, 12, 7, 30, 0, time.UTC), path: filepath.Join(t.TempDir(), "access.log"),
-		lines: loggen.New(1), stored: map[billedPeriod]sums.Total{},
+		lines: loggen.New(1), maxSeries: 10, stored: map[billedPeriod]sums.Total{}, byVhost: map[billedSeries]int64{},
 	}
 	t.Cleanup(h.kill)
 	h.serve()
@@ -57,14 +66,14 @@ func newBilledHost(t *testing.T) *billedHost {
 
 func (h *billedHost) start(period time.Duration) {
 	h.kill()
-	kind, err := logcount.NewKind(logcount.Options{})
+	kind, err := logcount.NewKind(logcount.Options{Tags: []string{"vhost"}})
 	require.NoError(h.t, err)
 	windows, err := window.NewSet([]time.Duration{time.Minute}, window.DefaultDelay)
 	require.NoError(h.t, err)
 	head, err := history.NewHead(record.Log, "a", h.now)
 	require.NoError(h.t, err)
-	log, counts := warn.New(func(text string) { h.t.Log(text) }), history.New(head, windows, 10)
-	h.source = New(Config{Prefix: "web", Logs: []Log{{[]string{h.path}, kind}}, Windows: windows, MaxSeries: 10, Period: window.Length(period.Seconds())}, counts, log)
+	log, counts := warn.New(func(text string) { h.t.Log(text) }), history.New(head, windows, h.maxSeries)
+	h.source = New(Config{Prefix: "web", Logs: []Log{{[]string{h.path}, kind}}, Windows: windows, MaxSeries: h.maxSeries, Period: window.Length(period.Seconds())}, counts, log)
 	h.writer = writer.Writer{
 		History: counts, Source: h.source, Publisher: fleetcache.Publish(fleetcache.NewCache("web", nil, log), windows, time.Second),
 		Commit: func(s *history.Snapshot, notes []byte) { h.saved, h.notes = s, notes },
@@ -95,7 +104,7 @@ func (h *billedHost) serve() {
 	file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	require.NoError(h.t, err)
 	defer file.Close()
-	_, err = file.WriteString(r.Combined())
+	_, err = file.WriteString(r.VhostCombined())
 	require.NoError(h.t, err)
 	require.NoError(h.t, os.Chtimes(h.path, h.now, h.now))
 	h.requests = append(h.requests, r)
@@ -127,8 +136,11 @@ func (h *billedHost) step() {
 		return
 	}
 	for _, total := range h.source.Periods.Take(100, h.now) {
+		period := billedPeriod{total.End - int64(total.Window), int64(total.Window)}
+		if total.Series.Tagged() && total.Series.Counter() == "bytes" {
+			h.byVhost[billedSeries{period, total.Series}] = total.Sum()
+		}
 		if total.Series == "bytes" {
-			period := billedPeriod{total.End - int64(total.Window), int64(total.Window)}
 			if _, ok := h.stored[period]; ok {
 				h.repeats++
 			}
@@ -169,6 +181,10 @@ func (h *billedHost) requireWholeBill() {
 	h.retire()
 	size, seconds, missing := h.billed()
 	require.Equal(h.t, []int64{h.served(0, record.Never), h.now.Unix() + 1 - h.requests[0].Time.Unix(), 0}, []int64{size, seconds, missing})
+	for _, n := range h.byVhost {
+		size -= n
+	}
+	require.Zero(h.t, size, "the vhosts add up to the total")
 }
 
 // requireRightOrMarked is for periods of one length.
@@ -229,6 +245,37 @@ func TestAChangeOfLengthCountsEachLineOnce(t *testing.T) {
 	}
 	h.start(time.Hour)
 	h.pass(time.Minute, time.Second)
+	h.requireWholeBill()
+}
+
+func TestAShorterLengthWaitsForThePeriodInProgress(t *testing.T) {
+	h := newBilledHost(t)
+	for _, period := range []time.Duration{time.Hour, 5 * time.Minute} {
+		h.start(period)
+		h.pass(time.Minute, 10*time.Second)
+	}
+	h.pass(time.Hour, 10*time.Second)
+	h.requireWholeBill()
+	h.requireRightOrMarked()
+}
+
+func TestALengthThatIsReplacedBeforeItBeginsTakesNoPeriod(t *testing.T) {
+	h := newBilledHost(t)
+	for _, period := range []time.Duration{30 * time.Minute, 20 * time.Minute, 5 * time.Minute} {
+		h.start(period)
+		h.pass(time.Minute, 10*time.Second)
+	}
+	h.pass(time.Hour, 10*time.Second)
+	h.requireWholeBill()
+}
+
+func TestAChangeOfMaxSeriesLeavesRepeatsAsTheyWere(t *testing.T) {
+	h := newBilledHost(t)
+	for _, h.maxSeries = range []int{1, 10, 2, 1} {
+		h.start(time.Minute)
+		h.pass(3*time.Minute, time.Second)
+	}
+	require.Positive(t, h.repeats)
 	h.requireWholeBill()
 }
 
