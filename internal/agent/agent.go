@@ -42,6 +42,8 @@ type Agent struct {
 	cache     *fleetcache.Cache
 	publisher *fleetcache.Publisher
 	loop      *beat.Loop
+	// clock is the host's, which a simulation sets wrong.
+	clock func() time.Time
 
 	// These are the loop's until it has set started.
 	writer writer.Writer
@@ -90,7 +92,7 @@ func assemble(cfg *Config, pool *mempool.Pool, cache *fleetcache.Cache, now time
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{cfg: cfg, log: cache.Log, pool: pool, cache: cache}
+	a := &Agent{cfg: cfg, log: cache.Log, pool: pool, cache: cache, clock: time.Now}
 	// The oldest candidate reports, and "always" is older than any.
 	head.Windows, head.Rank = cfg.Windows.Lengths, map[Report]int64{Always: 1, Auto: head.StartedNano}[cfg.Report]
 	a.publisher = fleetcache.Publish(a.cache, cfg.Windows, cfg.Memcached.Timeout)
@@ -115,7 +117,7 @@ func (a *Agent) tick(ctx context.Context, now time.Time) (more bool) {
 	if a.waiting.Store(a.mustWait() || !a.resume(ctx, now)); a.waiting.Load() {
 		return false
 	}
-	more = a.step(time.Now())
+	more = a.step(a.clock())
 	a.keys.start()
 	a.started.Store(true)
 	return more
@@ -150,10 +152,10 @@ func (a *Agent) Stop() (periods []sums.Total) {
 	a.reporter.stop()
 	if a.started.Load() {
 		a.keys.stop()
-		for began := time.Now(); a.cfg.RetireOnStop && time.Since(began) < drainTimeout && a.step(time.Now()); {
+		for began := time.Now(); a.cfg.RetireOnStop && time.Since(began) < drainTimeout && a.step(a.clock()); {
 			continue
 		}
-		periods = a.finish(time.Now())
+		periods = a.finish(a.clock())
 	}
 	a.close()
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)

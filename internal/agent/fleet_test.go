@@ -76,9 +76,11 @@ func (w *fleetWorld) note(format string, args ...any) {
 }
 
 // add returns a machine with an empty log, whose agent has been started.
-func (w *fleetWorld) add(name string, s settings) *machine {
+func (w *fleetWorld) add(name string, s settings) *machine { return w.addSkewed(name, s, 0) }
+
+func (w *fleetWorld) addSkewed(name string, s settings, skew int64) *machine {
 	n := len(w.machines)
-	m := &machine{fleetWorld: w, name: name, dir: filepath.Join(w.folder, name), settings: s, flushEvery: 1, distance: time.Duration(50_000 + 1009*n)}
+	m := &machine{fleetWorld: w, name: name, dir: filepath.Join(w.folder, name), settings: s, skew: skew, flushEvery: 1, distance: time.Duration(50_000 + 1009*n)}
 	require.NoError(w.t, os.RemoveAll(m.dir)) // a machine that takes another's name has its paths too
 	require.NoError(w.t, os.Mkdir(m.dir, 0o700))
 	m.appendTo(m.logPath(), nil)
@@ -113,16 +115,18 @@ func (w *fleetWorld) nextSecond() {
 
 // gather asks every agent at once, and returns the reports that are not empty.
 func (w *fleetWorld) gather() (reports []sums.Report) {
-	now, results, heads := time.Now(), make([]Result, len(w.machines)), w.heads()
+	results, heads := make([]Result, len(w.machines)), w.heads()
 	asked := slices.DeleteFunc(slices.Clone(w.machines), func(m *machine) bool { return m.process == nil || m.ungathered })
 	var gathering sync.WaitGroup
 	for i, m := range asked {
-		gathering.Go(func() { results[i] = m.process.Gather(now) })
+		gathering.Go(func() { results[i] = m.process.Gather(m.clock()) })
 	}
 	gathering.Wait()
 	for i, m := range asked {
 		m.bill(results[i].Periods)
-		m.judgeOwn(results[i].Host)
+		if m.drift.Load() == 0 { // alone, a host cannot know that its clock is wrong
+			m.judgeOwn(results[i].Host)
+		}
 		if report := results[i].Fleet; len(report.Totals)+len(report.Absences) > 0 {
 			m.judgeReport(&report, heads)
 			reports = append(reports, report)

@@ -34,8 +34,8 @@ type request struct {
 	status        int
 	vhost, client string
 	took          time.Duration
-	// deleted is set once its line is in no file.
-	deleted bool
+	// deleted is set once its line is in no file, and untimed if an agent with latency = false may have read it.
+	deleted, untimed bool
 }
 
 // settings are the options that a machine's agent is started with.
@@ -57,6 +57,10 @@ type machine struct {
 	distance time.Duration
 	// slowness is how long a typical request takes.
 	slowness time.Duration
+	// skew is how many seconds its clock is always ahead, which shifts its requests by
+	// as much. drift is how many more it is ahead during a fault, which must not.
+	skew  int64
+	drift atomic.Int64
 
 	requests []request
 	// buffer has the lines that are written at the next multiple of flushEvery seconds.
@@ -137,10 +141,20 @@ func (w wire) CompareAndSwap(ctx context.Context, key string, item mempool.Item,
 func (m *machine) logPath() string   { return filepath.Join(m.dir, "access.log") }
 func (m *machine) statePath() string { return filepath.Join(m.dir, "state.db") }
 
+func (m *machine) clockError() time.Duration {
+	return time.Duration(m.skew+m.drift.Load()) * time.Second
+}
+func (m *machine) clock() time.Time { return time.Now().Add(m.clockError()) }
+
+func (m *machine) setClock(drift int64) {
+	m.note("has its clock set %d s ahead", drift)
+	m.drift.Store(drift)
+}
+
 // serve logs a request of this second.
 func (m *machine) serve(r request) {
-	now := time.Now()
-	r.second = now.Unix()
+	now := m.clock()
+	r.second = time.Now().Unix() + m.skew
 	m.requests = append(m.requests, r)
 	layout := "%s %s [%s] \"GET /%d HTTP/1.1\" %d %d %.6f\n"
 	if m.garbled {
@@ -153,18 +167,18 @@ func (m *machine) serve(r request) {
 func (m *machine) flush() {
 	if len(m.buffer) > 0 {
 		m.appendTo(m.logPath(), m.buffer)
-		m.buffer, m.written, m.wroteAt = m.buffer[:0], len(m.requests), time.Now()
+		m.buffer, m.written, m.wroteAt = m.buffer[:0], len(m.requests), m.clock()
 	}
 }
 
-// appendTo stamps the file with the virtual time.
+// appendTo stamps the file with the machine's time.
 func (m *machine) appendTo(path string, text []byte) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	require.NoError(m.t, err)
 	_, err = file.Write(text)
 	require.NoError(m.t, err)
 	require.NoError(m.t, file.Close())
-	require.NoError(m.t, os.Chtimes(path, time.Now(), time.Now()))
+	require.NoError(m.t, os.Chtimes(path, m.clock(), m.clock()))
 }
 
 // The ways to rotate a log.
@@ -240,12 +254,13 @@ func (m *machine) start() {
 	}
 	var err error
 	time.Sleep(time.Microsecond) // so that no two are of the same age
-	p.Agent, err = assemble(m.config(), nil, cache, time.Now())
+	p.Agent, err = assemble(m.config(), nil, cache, m.clock())
 	require.NoError(m.t, err)
+	p.clock, p.writer.Steady = m.clock, func(time.Time) time.Time { return time.Now() }
 	id := record.WriterID(m.random.Uint64())
 	p.writer.History.Head.Writer, m.writers, m.process = id, append(m.writers, id), p
 	m.noteStart()
-	p.loop = beat.Start(p.tick)
+	p.loop = beat.Start(func(ctx context.Context, _ time.Time) bool { return p.tick(ctx, m.clock()) })
 }
 
 // stop is a clean one.
@@ -253,14 +268,21 @@ func (m *machine) stop() {
 	m.note("stops")
 	p := m.process
 	m.bill(p.Stop())
-	m.process, m.endedAt, m.retired = nil, time.Now().Unix(), p.cfg.RetireOnStop
+	m.process, m.endedAt, m.retired = nil, m.clock().Unix(), p.cfg.RetireOnStop
+}
+
+// restart stops the agent cleanly, and starts it with other settings.
+func (m *machine) restart(s settings) {
+	m.stop()
+	m.settings = s
+	m.start()
 }
 
 // kill lets nothing more reach memcached or the state file.
 func (m *machine) kill() {
 	m.note("is killed")
 	p, state := m.process, m.readState()
-	m.process, m.endedAt, m.retired = nil, time.Now().Unix(), false
+	m.process, m.endedAt, m.retired = nil, m.clock().Unix(), false
 	p.commands.Store(0)
 	p.loop.Stop()
 	p.reporter.stop()

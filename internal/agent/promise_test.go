@@ -32,6 +32,22 @@ func inPair(t *testing.T, s settings, test func(w *fleetWorld, first, second *ma
 	})
 }
 
+// inPlainPair is for a test that does something to the host that does not report.
+func inPlainPair(t *testing.T, test func(w *fleetWorld, m *machine)) {
+	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) { test(w, m) })
+}
+
+// loseGap has an agent count 7 requests and die with its state file. 20 s later, 100 more are served.
+func (m *machine) loseGap() {
+	m.serveMany(7, "a.example")
+	m.run(2, nil)
+	m.kill()
+	m.loseState()
+	m.run(20, nil)
+	m.serveMany(100, "a.example")
+	m.run(1, nil)
+}
+
 func (m *machine) serveMany(n int, vhost string) {
 	for range n {
 		m.serve(request{vhost: vhost, client: "192.0.2.1", status: 200, size: 10, took: time.Millisecond})
@@ -102,7 +118,7 @@ func TestAHeavyNewcomerWinsAPlaceFromJunk(t *testing.T) {
 }
 
 func TestAWrongFormatIsMarkedUntilItHasLeftTheWindow(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		m.serveMany(1, "a.example")
 		m.garbled = true
 		require.Equal(t, []string{"web-2 unreadable"}, absencesIn(w.run(14, func() { m.serveMany(10, "a.example") })))
@@ -121,7 +137,7 @@ func TestAGoodFileDoesNotHideARejectedOne(t *testing.T) {
 		"stderr": `{"log":"a.example|192.0.2.1|10/Mar/2025:12:00:05 +0000|GET|/|200|10|0.001\n","stream":"stderr","time":"2025-03-10T12:00:05.1Z"}` + "\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+			inPlainPair(t, func(w *fleetWorld, m *machine) {
 				m.serveMany(100, "a.example")
 				r := w.run(14, func() {
 					for range 10 {
@@ -137,7 +153,7 @@ func TestAGoodFileDoesNotHideARejectedOne(t *testing.T) {
 }
 
 func TestStrayLinesMarkNothing(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		w.run(20, func() {
 			m.serveMany(5, "a.example")
 			m.buffer = append(m.buffer, "\tat com.example.Shop.main(Shop.java:7)\n"...)
@@ -149,14 +165,8 @@ func TestStrayLinesMarkNothing(t *testing.T) {
 func TestAGapIsReadWithoutTheStateFile(t *testing.T) {
 	for name, mishap := range map[string]func(*fleetWorld){"from memcached's copy": func(*fleetWorld) {}, "with memcached flushed": (*fleetWorld).flushServers} {
 		t.Run(name, func(t *testing.T) {
-			inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
-				m.serveMany(7, "a.example")
-				w.run(2, nil)
-				m.kill()
-				m.loseState()
-				w.run(20, nil)
-				m.serveMany(100, "a.example")
-				w.run(1, nil)
+			inPlainPair(t, func(w *fleetWorld, m *machine) {
+				m.loseGap()
 				mishap(w)
 				m.start()
 				r := w.run(50, nil) // what it had counted before has left the window
@@ -168,14 +178,8 @@ func TestAGapIsReadWithoutTheStateFile(t *testing.T) {
 }
 
 func TestAGapWhoseLogIsGoneIsMarked(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
-		m.serveMany(7, "a.example")
-		w.run(2, nil)
-		m.kill()
-		m.loseState()
-		w.run(20, nil)
-		m.serveMany(100, "a.example")
-		w.run(1, nil)
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
+		m.loseGap()
 		m.purge()
 		m.start()
 		require.Equal(t, "0 missing=1", requestsIn(w.run(50, nil), ""))
@@ -201,20 +205,16 @@ func TestARestartIntoAnEmptyCacheIsMarked(t *testing.T) {
 func TestARunWithoutAWritableStateFileDoublesNothing(t *testing.T) {
 	for name, first := range map[string]bool{"the first": true, "a later one": false} {
 		t.Run(name, func(t *testing.T) {
-			inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+			inPlainPair(t, func(w *fleetWorld, m *machine) {
 				s := m.settings
 				if s.unwritable = true; first {
 					m = w.add("web-3", s)
 				} else {
-					m.stop()
-					m.settings = s
-					m.start()
+					m.restart(s)
 				}
 				m.serveMany(100, "a.example")
 				w.run(4, nil)
-				m.stop()
-				m.settings.unwritable = false
-				m.start()
+				m.restart(plainSettings(10))
 				r := w.run(8, nil)
 				require.Equal(t, "100 missing=0", requestsIn(r, ""))
 				require.Empty(t, r.Absences)
@@ -236,7 +236,7 @@ func TestAReporterThatIsNotGatheredIsRelieved(t *testing.T) {
 }
 
 func TestADeadHostIsNamedUntilItIsRetired(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		m.serveMany(100, "a.example")
 		w.run(2, nil)
 		require.ErrorContains(t, m.retire(), "is alive")
@@ -252,7 +252,7 @@ func TestADeadHostIsNamedUntilItIsRetired(t *testing.T) {
 }
 
 func TestShorterWindowsLeaveNoGapInAnotherHostsLongerOnes(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		m.stop()
 		w.run(50, nil)
 		m.serveMany(100, "a.example")
@@ -264,7 +264,7 @@ func TestShorterWindowsLeaveNoGapInAnotherHostsLongerOnes(t *testing.T) {
 }
 
 func TestAnEmptyLogThatIsFilledAndDeletedDuringAStopIsMarked(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		m.stop()
 		m.rotate(renaming)
 		m.start()
@@ -296,7 +296,7 @@ func TestLinesInAServersBufferAreNotTakenAsCounted(t *testing.T) {
 }
 
 func TestAnOutageIsNotTakenForTheHostsSilence(t *testing.T) {
-	inPair(t, plainSettings(10), func(w *fleetWorld, _, m *machine) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		w.servers[0].hung.Store(true)
 		w.run(70, func() { m.serveMany(1, "a.example") })
 		time.Sleep(100 * time.Millisecond)
@@ -336,5 +336,64 @@ func TestAHungServerDoesNotKeepAHostFromTheOthersCopy(t *testing.T) {
 		m.start()
 		m.serveMany(50, "a.example")
 		require.Equal(t, "150 missing=0", requestsIn(w.run(12, nil), ""))
+	})
+}
+
+func TestAHostThatRetiresWhileItServesIsWholeOnceItReturns(t *testing.T) {
+	s := plainSettings(10)
+	s.retireOnStop, s.period = true, time.Minute
+	inPair(t, s, func(w *fleetWorld, _, m *machine) {
+		serve := func() { m.serveMany(1, "a.example") }
+		w.run(20, serve)
+		m.stop()
+		require.Equal(t, "20 missing=0", requestsIn(w.run(10, serve), ""), "it has vouched that nothing more is served")
+		m.start()
+		r := w.run(3, nil)
+		require.Equal(t, "30 missing=0", requestsIn(r, ""))
+		require.Empty(t, firstMark(&r))
+		w.run(30, nil)
+		m.audit(time.Now().Unix() - 3)
+	})
+}
+
+func TestWhatOnlyARetiredHostCountedMarksOnlyTheWindowsThatItIsIn(t *testing.T) {
+	s := plainSettings(10)
+	s.windows = []time.Duration{10 * time.Second, time.Minute}
+	inPair(t, s, func(w *fleetWorld, first, _ *machine) {
+		s.retireOnStop, s.log.Thresholds = true, []time.Duration{time.Second, 5 * time.Second}
+		old := w.add("web-3", s)
+		w.run(3, func() { old.serveMany(1, "a.example") })
+		old.stop()
+		r := w.run(20, func() { first.serveMany(1, "a.example") })
+		short, long := r.Latencies[0], r.Latencies[1]
+		require.Equal(t, []int{0, 3}, []int{short.Missing, len(short.Within)})
+		require.Equal(t, []int{3, 4}, []int{long.Missing, len(long.Within)})
+		for _, a := range r.Absences {
+			require.Equal(t, long.Window, a.Window)
+		}
+	})
+}
+
+func TestAClockThatJumpsAheadIsMarkedUntilTheJumpHasLeftTheWindow(t *testing.T) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
+		serve := func() { m.serveMany(1, "a.example") }
+		m.setClock(-20)
+		w.run(90, serve)
+		m.setClock(0)
+		require.Equal(t, "40 missing=1", requestsIn(w.run(10, serve), ""))
+		require.Equal(t, "60 missing=0", requestsIn(w.run(60, serve), ""))
+	})
+}
+
+func TestASlowClockMarksWindowsThatEndAtTheMinuteToo(t *testing.T) {
+	s := plainSettings(10)
+	s.windows = []time.Duration{2 * time.Hour}
+	inPair(t, s, func(w *fleetWorld, _, _ *machine) {
+		w.run(30, nil)
+		m := w.addSkewed("web-3", s, -20)
+		w.run(60, func() { m.serveMany(1, "a.example") })
+		r := w.gather()[0]
+		require.Equal(t, []string{"web-3 clock"}, absencesIn(r))
+		require.Equal(t, 1, r.Totals[0].Missing)
 	})
 }

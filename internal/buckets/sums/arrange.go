@@ -67,14 +67,14 @@ func (b *belt) weighed() map[string][]weighted[*running] {
 	return all
 }
 
-// scopes returns that of each row in each window. A series that may have been
-// folded in part is marked, and so then is the series that it was folded into.
-func (j *judge) scopes(kind record.Kind, rows []line[*running], topic record.Topic, more ...record.Topic) []Scope {
+// scopes returns that of each row in each window, for which more has further topics. A series
+// that may have been folded in part is marked, and so then is the series that it was folded into.
+func (j *judge) scopes(kind record.Kind, rows []line[*running], topic record.Topic, more [][]record.Topic) []Scope {
 	scopes := make([]Scope, 0, len(rows)*len(j.lengths))
 	spilled := make([]bool, len(j.lengths))
 	for _, row := range rows {
 		for w, length := range j.lengths {
-			s := j.scope(kind, length, row.Key, topic, more...)
+			s := j.scope(kind, length, row.Key, topic, more[w]...)
 			if !row.Key.IsFolded() && j.folded(kind, w, row.Parts[0]) {
 				s.Missing, spilled[w] = max(s.Missing, 1), true
 			}

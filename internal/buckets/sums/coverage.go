@@ -72,7 +72,7 @@ func (w *Writer) Fault(kind record.Kind, length window.Length, end int64) Reason
 		return Lost
 	case short && h.Stopped:
 		return Stopped
-	case w.BadClock && (short || h.BeatMilli/1000 > w.Heard):
+	case w.BadClock && (!h.Finished() || h.BeatMilli/1000 > w.Heard):
 		return Clock
 	case short && h.BeatMilli/1000 < span.To:
 		return Silent

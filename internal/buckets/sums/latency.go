@@ -16,7 +16,7 @@ type Latency struct {
 	Scope
 	// Series has no tags on a counter's grand total.
 	Series series.Key
-	// Histogram has the thresholds that any writer has for the counter, in order.
+	// Histogram has the thresholds that any writer in the window has for the counter, in order.
 	*summary.Histogram
 }
 
@@ -26,24 +26,27 @@ func (j *judge) latencies() (latencies []Latency) {
 		if topic.Detail != "" {
 			continue
 		}
-		var thresholds []time.Duration
-		var more []record.Topic
-		for _, t := range topics {
-			if nanos, ok := t.Threshold(); ok && t.Counter == topic.Counter {
-				thresholds, more = append(thresholds, time.Duration(nanos)), append(more, t)
+		// A window has the thresholds of its own writers, so one that has left takes its own with it.
+		thresholds, more := make([][]time.Duration, len(j.lengths)), make([][]record.Topic, len(j.lengths))
+		for w, length := range j.lengths {
+			for _, t := range topics {
+				if nanos, ok := t.Threshold(); ok && t.Counter == topic.Counter && j.view(viewKey{record.Latency, length}).has(t) {
+					thresholds[w], more[w] = append(thresholds[w], time.Duration(nanos)), append(more[w], t)
+				}
 			}
 		}
 		rows := arrange(topic.Counter, weighed[topic.Counter], min(j.maxSeries, history.MaxTimed))
-		for i, scope := range j.scopes(record.Latency, rows, topic, more...) {
+		for i, scope := range j.scopes(record.Latency, rows, topic, more) {
 			if !record.Latency.Serves(scope.Window) {
 				continue
 			}
-			row, h := rows[i/len(j.lengths)], summary.NewHistogram(thresholds)
+			row, w := rows[i/len(j.lengths)], i%len(j.lengths)
+			h := summary.NewHistogram(thresholds[w])
 			for _, s := range row.Parts {
-				j.latency.histogram(&j.latency.lanes[i%len(j.lengths)], s, h)
+				j.latency.histogram(&j.latency.lanes[w], s, h)
 			}
 			// One that the belt has no column for is left out, not given as 0.
-			h.Within = slices.DeleteFunc(h.Within[:len(thresholds)], func(w summary.Within) bool {
+			h.Within = slices.DeleteFunc(h.Within[:len(thresholds[w])], func(w summary.Within) bool {
 				return !slices.Contains(j.latency.thresholds, w.Threshold) && h.Count() > 0
 			})
 			slices.SortFunc(h.Within, func(a, b summary.Within) int { return cmp.Compare(a.Threshold, b.Threshold) })

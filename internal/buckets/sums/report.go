@@ -118,6 +118,11 @@ type view struct {
 	faults  []Reason
 }
 
+// has reports whether a writer that is present counts a topic.
+func (v *view) has(t record.Topic) bool {
+	return slices.ContainsFunc(v.present, func(w *Writer) bool { return w.Head.Ability(t) != nil })
+}
+
 // question is all that the number of missing writers depends on.
 type question struct {
 	viewKey

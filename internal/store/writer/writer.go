@@ -17,6 +17,8 @@ const (
 	// A writer with large pages commits less often, to spare the disk. After a crash
 	// it counts again from the last commit, as the same writer, which doubles nothing.
 	commitBytesPerSecond, maxCommitSeconds = 100_000, 60
+	// maxClockJump is more than a clock is set by in the ordinary way.
+	maxClockJump = 2 * time.Second
 )
 
 // Source is where counts come from.
@@ -57,7 +59,10 @@ type Writer struct {
 	Source Source
 	// Commit keeps a snapshot and a Keeper's notes through a restart. It may be nil.
 	Commit func(s *history.Snapshot, notes []byte)
+	// Steady, in a simulation, gives a step's time by a clock that is never set. Real times carry their own.
+	Steady func(time.Time) time.Time
 
+	wall, steady       time.Time // of the last step
 	notes              *record.Page
 	moved              bool  // since the last commit
 	committed, allowed int64 // seconds
@@ -69,6 +74,9 @@ func (w *Writer) Step(now time.Time) (more bool) {
 	head, second, p := &w.History.Head, now.Unix(), Progress{Through: now.Unix()}
 	if w.History.Trim(now); w.Source != nil {
 		p = w.Source.Count(w.History, now)
+	}
+	if w.jumped(now) { // all that was counted until now is in other seconds than the clock would give it
+		p.LostBefore = max(p.LostBefore, second+1)
 	}
 	p.Urgent = p.Urgent || head.Stopped || p.LostBefore > head.LostBefore && head.LostBefore < second-idleCommitSeconds
 	p.Moved = p.Moved || p.Urgent || second/idleCommitSeconds != w.committed/idleCommitSeconds
@@ -84,6 +92,17 @@ func (w *Writer) Step(now time.Time) (more bool) {
 	}
 	w.Publisher.Offer(s)
 	return p.More
+}
+
+// jumped reports whether the clock has been set ahead since the last step. The history sees for itself that it was set back.
+func (w *Writer) jumped(now time.Time) bool {
+	wall, steady := now.Round(0), now
+	if w.Steady != nil {
+		steady = w.Steady(now)
+	}
+	jumped := !w.wall.IsZero() && wall.Sub(w.wall)-steady.Sub(w.steady) > maxClockJump
+	w.wall, w.steady = wall, steady
+	return jumped
 }
 
 func (w *Writer) keep(keeper Keeper, s *history.Snapshot, p Progress, now int64) {
