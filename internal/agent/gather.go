@@ -161,6 +161,7 @@ func (r *reporter) gather(ctx context.Context, now time.Time) (fleet sums.Report
 		fleet.Keep(func(kind record.Kind, s sums.Scope) bool {
 			return kind == record.Counts && r.owes(won, "", s.Window) || kind != record.Counts && r.owes(won, annexDuty, s.Window)
 		})
+		fleet.Absences = slices.DeleteFunc(fleet.Absences, func(a sums.Absence) bool { return !r.owes(won, annexDuty, a.Window) })
 	}
 	reading.Wait()
 	fleet.Totals = append(fleet.Totals, keys...)

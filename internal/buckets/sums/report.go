@@ -43,12 +43,11 @@ func (r *Report) Append(o Report) {
 	r.Tops, r.Absences = append(r.Tops, o.Tops...), append(r.Absences, o.Absences...)
 }
 
-// Keep drops what is not wanted. It asks about absences as kind [record.Folds].
+// Keep drops the totals, latencies and tops that are not wanted. Absences are of no kind, and stay.
 func (r *Report) Keep(wanted func(record.Kind, Scope) bool) {
 	r.Totals = slices.DeleteFunc(r.Totals, func(t Total) bool { return !wanted(record.Counts, t.Scope) })
 	r.Latencies = slices.DeleteFunc(r.Latencies, func(l Latency) bool { return !wanted(record.Latency, l.Scope) })
 	r.Tops = slices.DeleteFunc(r.Tops, func(t Top) bool { return !wanted(record.Top, t.Scope) })
-	r.Absences = slices.DeleteFunc(r.Absences, func(a Absence) bool { return !wanted(record.Folds, a.Scope) })
 }
 
 // Scope is what every point is about.

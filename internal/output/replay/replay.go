@@ -157,7 +157,8 @@ func (r *Replay) windows(s *history.Snapshot, emit func(telegraf.Metric) bool) {
 		report := table.Report(sums.Alone(r.cfg.Prefix, &s.Head, at))
 		quiet := !slices.ContainsFunc(report.Totals, func(t sums.Total) bool { return t.Sum() > 0 })
 		// A window that ends at a whole minute has one point for each.
-		report.Keep(func(kind record.Kind, s sums.Scope) bool { return kind != record.Folds && s.End > at-r.every })
+		report.Keep(func(_ record.Kind, s sums.Scope) bool { return s.End > at-r.every })
+		report.Absences = nil
 		points.Fleet(&report, func(m telegraf.Metric) { going = emit(m) })
 		if quiet && len(pages) > 0 && pages[0].ID.Start-latest > maxQuietSeconds && pages[0].ID.Start >= at+r.every {
 			at, r.Gaps = after(pages[0].ID.Start)-r.every, r.Gaps+1

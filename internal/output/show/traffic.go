@@ -54,8 +54,9 @@ func (o *origin) counts(kind record.Kind) bool {
 // within returns the part of a report that is about the origin and the window, and that means something.
 func (o *origin) within(r sums.Report) (part sums.Report) {
 	part.Append(r)
+	part.Absences = nil
 	part.Keep(func(kind record.Kind, s sums.Scope) bool {
-		return s.Origin == o.Origin && s.Window == o.Window && kind != record.Folds && o.keeps(kind, o.Window)
+		return s.Origin == o.Origin && s.Window == o.Window && o.keeps(kind, o.Window)
 	})
 	return part
 }

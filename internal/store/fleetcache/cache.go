@@ -9,6 +9,7 @@
 package fleetcache
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -107,11 +108,15 @@ func (c *Cache) head(server Server, raw []byte, writer record.WriterID, into *re
 
 // newest returns a writer's newest head in some replies, which has Version 0 if there is none.
 func (c *Cache) newest(replies []reply, writer record.WriterID) *record.Head {
-	newest := new(record.Head)
+	newest, name := new(record.Head), record.HeadName(writer)
+	var raw []byte // of newest, which the other servers mostly have too
 	for _, r := range replies {
-		item, ok := r.items[record.HeadName(writer)]
-		if h := new(record.Head); ok && c.head(r.server, item.Value, writer, h) && h.Version > newest.Version {
-			newest = h
+		item, ok := r.items[name]
+		if !ok || raw != nil && bytes.Equal(item.Value, raw) {
+			continue
+		}
+		if h := new(record.Head); c.head(r.server, item.Value, writer, h) && h.Version > newest.Version {
+			newest, raw = h, item.Value
 		}
 	}
 	return newest

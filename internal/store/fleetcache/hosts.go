@@ -1,11 +1,9 @@
 package fleetcache
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -20,32 +18,13 @@ var ErrUnknownHost = errors.New("no host is named")
 // Heads returns those of the writers that a host has had, the latest first. It
 // also returns when one whose head is gone may last have been writing, or 0.
 func (c *Cache) Heads(ctx context.Context, host string) (heads []*record.Head, unreadable int64, err error) {
-	first, cancel := beat.Half(ctx)
-	defer cancel()
-	replies, members := c.ask(first, rosterNames), map[record.WriterID]record.Member{}
-	for _, r := range replies {
-		c.members(r, func(m record.Member) {
-			if m.Host == record.HostHash(host) && m.Origin != record.None && m.Seen > members[m.Writer].Seen {
-				members[m.Writer] = m
-			}
-		})
-	}
-	writers := slices.Sorted(maps.Keys(members))
-	if len(writers) > 0 {
-		replies = c.ask(ctx, headNames(writers), silent(replies)...)
-	}
-	if len(replies) > 0 && !slices.Contains(silent(replies), false) {
-		return nil, 0, ErrNoAnswer
-	}
-	for _, writer := range writers {
-		if h := c.newest(replies, writer); h.Version > 0 && h.Host == host {
-			heads = append(heads, h)
-		} else if h.Version == 0 && members[writer].Origin == record.Log {
-			unreadable = max(unreadable, lastAlive(members[writer]))
+	heads, headless, err := c.listed(ctx, func(m record.Member) bool { return m.Host == record.HostHash(host) && m.Origin != record.None })
+	for _, m := range headless {
+		if m.Origin == record.Log {
+			unreadable = max(unreadable, lastAlive(m))
 		}
 	}
-	slices.SortFunc(heads, func(a, b *record.Head) int { return cmp.Compare(b.BeatMilli, a.BeatMilli) })
-	return heads, unreadable, nil
+	return slices.DeleteFunc(heads, func(h *record.Head) bool { return h.Host != host }), unreadable, err
 }
 
 // Pages returns those of a head's pages, of some kinds, that a server has at the listed version.
