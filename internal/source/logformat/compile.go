@@ -92,6 +92,7 @@ func (d *dialect) compile(format string, need *Need) (*template, error) {
 		t.wanted = max(t.wanted, b.last+1)
 	}
 	t.markStretch()
+	t.markEnd()
 	return t, nil
 }
 
@@ -103,15 +104,28 @@ func (t *template) markStretch() {
 		return
 	}
 	from := at + 1
-	for i := at; i > 0 && (i == at || t.steps[i].plain); i-- {
-		if slices.ContainsFunc(t.bindings, func(b binding) bool { return b.first <= i && i <= b.last }) {
-			break
-		}
+	for i := at; i > 0 && (i == at || t.steps[i].plain) && !t.binds(i); i-- {
 		from = i
 	}
 	if from < at {
 		t.steps[from].toTime, t.steps[at].stretchFrom = at, from
 	}
+}
+
+// markEnd finds the optional text that can be passed over for a duration at the line's end.
+func (t *template) markEnd() {
+	last := len(t.steps) - 1
+	if last < 0 || !t.steps[last].endsLine {
+		return
+	}
+	for i := last - 1; i >= t.required && t.steps[i].plain && !t.binds(i); i-- {
+		t.steps[i].toEnd, t.steps[i+1].toEnd = true, false
+	}
+}
+
+// binds reports whether a step's value is needed.
+func (t *template) binds(step int) bool {
+	return slices.ContainsFunc(t.bindings, func(b binding) bool { return b.first <= step && step <= b.last })
 }
 
 // choose returns the index of the token to read for each role, or 0.

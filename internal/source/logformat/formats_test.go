@@ -174,6 +174,19 @@ func TestExamples(t *testing.T) {
 	}
 }
 
+func TestADurationAtTheEndIsTheSameWhateverElseIsNeeded(t *testing.T) {
+	const format = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent" $request_time`
+	for end, want := range map[string]int64{
+		agents + ` 0.033`: 33e6, agents + ` 12.5`: 12_500e6, ` "-" "x\" 9.000" 0.033`: 33e6, agents + ` "more" 0.033`: 33e6,
+		agents + ` -`: -1, agents: -1, agents + ` 0.0.3`: -1, agents + ` 0.033 7`: -1, ` "-" "x\" 9.000`: -1, ` "-" "x 9.000"`: -1,
+	} {
+		for _, need := range []Need{{Duration: true}, {Duration: true, Referer: true}, {Duration: true, Agent: true}} {
+			_, e := readLast(t, newParser(t, format, need), plain+end)
+			require.Equal(t, want, e.Nanos, "%s with %+v", end, need)
+		}
+	}
+}
+
 func TestOnlyW3CTimesWithNoZoneAreUTC(t *testing.T) {
 	inZone(t, time.FixedZone("", 3600))
 	for text, want := range map[string]int64{iisHeader + iisLine: noon, haproxyLine: noon - 3600} {

@@ -61,6 +61,8 @@ type step struct {
 	// is known only in that it endsLine.
 	spaced, endsLine bool
 	port, last       bool
+	// toEnd is set if nothing from here on is needed but a duration that ends the line.
+	toEnd bool
 }
 
 // binding says that some steps hold a role's value, or else one of Need.Fields.
@@ -183,6 +185,9 @@ func (p *Parser) advance(steps []step, line []byte, e *Entry, i, at int, how att
 		n := 0
 		switch s.kind {
 		case textStep, requestStep:
+			if s.toEnd && endingDuration(steps, rest, e) {
+				return len(steps), -1
+			}
 			if len(rest) > 0 && rest[0] == '-' && s.afterDash && s.shortLiteralAt(rest[1:]) {
 				n = 1
 			} else if n = bytes.IndexByte(rest, s.first); !s.plain || n <= 0 || !s.shortLiteralAt(rest[n:]) || rest[n-1] == '\\' {
@@ -233,6 +238,24 @@ func (p *Parser) advance(steps []step, line []byte, e *Entry, i, at int, how att
 		}
 	}
 	return len(steps), at
+}
+
+// endingDuration reads the last step from the end of a line, which spares the text before it.
+func endingDuration(steps []step, rest []byte, e *Entry) bool {
+	before, start := &steps[len(steps)-2], len(rest)
+	for start > 0 && rest[start-1]-'.' <= '9'-'.' {
+		start--
+	}
+	at := start - len(before.literal)
+	if at < 1 || rest[at-1] == '\\' || !before.literalAt(rest[at:]) {
+		return false
+	}
+	nanos, n := duration(rest[start:], steps[len(steps)-1].unit)
+	if n == 0 || start+n < len(rest) {
+		return false
+	}
+	e.Nanos = nanos
+	return true
 }
 
 // matchShort takes what there is of the optional steps, in a line that ends early.

@@ -41,7 +41,8 @@ type edge struct {
 	segment string
 	to      *node
 	next    *edge
-	slashed bool // so that only a path with escapes can match it
+	// escaped is set if the segment has a slash or a percent sign, which a path may have escaped.
+	escaped bool
 }
 
 // New checks the options routes and exclude. With no routes, they are made from the paths.
@@ -91,11 +92,11 @@ func (n *node) child(segment string) *node {
 	if i := slices.IndexFunc(n.literals, func(e *edge) bool { return e.segment == segment }); i >= 0 {
 		return n.literals[i].to
 	}
-	e := &edge{segment: segment, to: new(node), slashed: strings.Contains(segment, "/")}
+	e := &edge{segment: segment, to: new(node), escaped: strings.ContainsAny(segment, "/%")}
 	n.literals = append(n.literals, e)
 	n.byHash = make([]*edge, 8<<bits.Len(uint(len(n.literals))))
 	for _, e := range n.literals {
-		if !e.slashed {
+		if !e.escaped {
 			chain := n.chain([]byte(e.segment))
 			e.next, *chain = *chain, e
 		}
@@ -162,20 +163,23 @@ func (t *Table) find(path []byte) *pattern {
 	if len(path) == 0 || path[0] != '/' {
 		return nil
 	}
-	return t.root.find(path, bytes.IndexByte(path, '%') >= 0)
+	return t.root.find(path)
 }
 
 // find takes the rest of a path, which is empty or starts with a slash. It tries a
 // literal before a wildcard, so the first match is the most specific.
-func (n *node) find(path []byte, encoded bool) (best *pattern) {
+func (n *node) find(path []byte) (best *pattern) {
 	for len(path) > 0 {
 		if path = path[1:]; n.subtree != nil {
 			best = n.subtree
 		}
-		next, length := n.literal(path, encoded)
+		next, length := n.literal(path)
+		if next == nil && len(n.literals) > 0 {
+			next, length = n.escapedLiteral(path)
+		}
 		if n.wildcard != nil && len(path) > 0 && path[0] != '/' {
 			if next != nil {
-				if p := next.find(path[length:], encoded); p != nil {
+				if p := next.find(path[length:]); p != nil {
 					return p
 				}
 			}
@@ -194,21 +198,14 @@ func (n *node) find(path []byte, encoded bool) (best *pattern) {
 	return best
 }
 
-// literal follows the edge for the segment that path starts with, and returns its length.
-func (n *node) literal(path []byte, encoded bool) (*node, int) {
-	if encoded {
-		for _, e := range n.literals {
-			if length := encodedLength(path, e.segment); length >= 0 {
-				return e.to, length
-			}
-		}
-		return nil, 0
-	}
+// literal follows the edge for the segment that path starts with, if that has no
+// escapes, and returns its length.
+func (n *node) literal(path []byte) (*node, int) {
 	switch len(n.literals) {
 	case 0:
 	case 1:
 		if e := n.literals[0]; (len(e.segment) == len(path) || len(e.segment) < len(path) && path[len(e.segment)] == '/') &&
-			string(path[:len(e.segment)]) == e.segment && !e.slashed {
+			string(path[:len(e.segment)]) == e.segment && !e.escaped {
 			return e.to, len(e.segment)
 		}
 	default:
@@ -219,6 +216,19 @@ func (n *node) literal(path []byte, encoded bool) (*node, int) {
 			if string(path) == e.segment {
 				return e.to, len(path)
 			}
+		}
+	}
+	return nil, 0
+}
+
+// escapedLiteral is the same for a segment with escapes.
+func (n *node) escapedLiteral(path []byte) (*node, int) {
+	if i := bytes.IndexByte(path, '%'); i < 0 || bytes.IndexByte(path[:i], '/') >= 0 {
+		return nil, 0
+	}
+	for _, e := range n.literals {
+		if length := encodedLength(path, e.segment); length >= 0 {
+			return e.to, length
 		}
 	}
 	return nil, 0
