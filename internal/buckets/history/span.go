@@ -34,7 +34,20 @@ type sheet struct {
 	drafts []*record.Draft
 	spots  []spot
 	// For summaries: each column's.
-	summaries []summary.Summary
+	summaries []pile
+}
+
+// pile is the summaries that a column has been given. Most get only one, which stays encoded.
+type pile struct {
+	only   []byte
+	merged summary.Summary
+}
+
+func (p *pile) appendTo(to []byte) []byte {
+	if p.merged == nil {
+		return append(to, p.only...)
+	}
+	return p.merged.AppendTo(to)
 }
 
 type spot struct{ part, column int32 }
@@ -104,9 +117,18 @@ func (sh *sheet) add(column int32, second, n int64) (grown int) {
 
 func (sh *sheet) merge(column int32, encoded []byte) {
 	for int(column) >= len(sh.summaries) {
-		sh.summaries = append(sh.summaries, summary.New(sh.id.Kind))
+		sh.summaries = append(sh.summaries, pile{})
 	}
-	sh.summaries[column].Merge(encoded)
+	switch p := &sh.summaries[column]; {
+	case p.merged != nil:
+		p.merged.Merge(encoded)
+	case p.only == nil:
+		p.only = slices.Clone(encoded)
+	default:
+		p.merged = summary.New(sh.id.Kind)
+		p.merged.Merge(p.only)
+		p.merged.Merge(encoded)
+	}
 	sh.changed = true
 }
 
@@ -192,7 +214,7 @@ func (sh *sheet) sealSummaries(writer record.WriterID, version int64) (parts []*
 			columns[i] = sh.columns[column]
 		}
 		parts = append(parts, record.SummaryPage(writer, sh.partID(len(parts)), version, columns, func(to []byte, i int) []byte {
-			return sh.summaries[chunk[i]].AppendTo(to)
+			return sh.summaries[chunk[i]].appendTo(to)
 		}))
 	}
 	return parts

@@ -1,9 +1,9 @@
 package summary
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -56,8 +56,13 @@ type Histogram struct {
 	Micros, Nanos int64
 	Within        []Within
 
-	low  int // the bin of bins[0]
-	bins []int64
+	octaves [Bins / Octave]*octave
+}
+
+type octave struct {
+	// filled has a bit for each bin that is not empty, which spares a look at the others.
+	filled uint64
+	bins   [Octave]int64
 }
 
 // NewHistogram returns an empty histogram with thresholds.
@@ -70,7 +75,11 @@ func NewHistogram(thresholds []time.Duration) *Histogram {
 }
 
 // Reserve makes room for every bin, after which Add never allocates.
-func (h *Histogram) Reserve() { h.bins = slices.Grow(h.bins, Bins) }
+func (h *Histogram) Reserve() {
+	for i := range h.octaves {
+		h.octaves[i] = cmp.Or(h.octaves[i], new(octave))
+	}
+}
 
 // Add counts a duration that is not negative.
 func (h *Histogram) Add(d time.Duration) {
@@ -80,33 +89,39 @@ func (h *Histogram) Add(d time.Duration) {
 		h.Within[i].N += int64(uint64(d-h.Within[i].Threshold-1) >> 63) // no branch to mispredict
 	}
 	shift := max(bits.Len64(micros)-octaveBits-1, 0)
-	bin := min(shift*Octave+int(micros>>shift), Bins-1)
-	if uint(bin-h.low) >= uint(len(h.bins)) {
-		h.reach(bin)
-	}
-	h.bins[bin-h.low]++
+	*h.bin(min(shift*Octave+int(micros>>shift), Bins-1))++
 }
 
 // AddBin adds to one of the [Bins].
 func (h *Histogram) AddBin(bin int, n int64) {
-	if uint(bin-h.low) >= uint(len(h.bins)) {
-		h.reach(bin)
+	if n > 0 {
+		count := h.bin(bin)
+		*count = counter.Plus(*count, n)
 	}
-	h.bins[bin-h.low] = counter.Plus(h.bins[bin-h.low], n)
 }
 
-// reach extends the bins, by whole octaves.
-func (h *Histogram) reach(bin int) {
-	if bin -= bin % Octave; len(h.bins) == 0 {
-		h.low = bin
+// bin returns the count of a bin that is about to be added to.
+func (h *Histogram) bin(bin int) *int64 {
+	o := &h.octaves[uint(bin)/Octave]
+	if *o == nil {
+		*o = new(octave)
 	}
-	low, had := min(h.low, bin), len(h.bins)
-	length := max(h.low+had, bin+Octave) - low
-	h.bins = slices.Grow(h.bins, length-had)[:length]
-	copy(h.bins[h.low-low:], h.bins[:had])
-	clear(h.bins[:h.low-low])
-	clear(h.bins[h.low-low+had:])
-	h.low = low
+	(*o).filled |= 1 << (uint(bin) % Octave)
+	return &(*o).bins[uint(bin)%Octave]
+}
+
+// filled yields each bin that is not empty, in order, with its count.
+func (h *Histogram) filled(yield func(bin int, n int64) bool) {
+	for number, o := range &h.octaves {
+		if o == nil {
+			continue
+		}
+		for rest := o.filled; rest != 0; rest &= rest - 1 {
+			if i := bits.TrailingZeros64(rest) % Octave; !yield(number*Octave+i, o.bins[i]) {
+				return
+			}
+		}
+	}
 }
 
 // AddWithin adds to the count of a threshold.
@@ -126,7 +141,11 @@ func (h *Histogram) AddTotal(micros, nanos int64) {
 // Reset empties the histogram, and keeps its thresholds.
 func (h *Histogram) Reset() {
 	h.Micros, h.Nanos = 0, 0
-	clear(h.bins)
+	for _, o := range &h.octaves {
+		if o != nil && o.filled != 0 {
+			*o = octave{}
+		}
+	}
 	for i := range h.Within {
 		h.Within[i].N = 0
 	}
@@ -134,7 +153,7 @@ func (h *Histogram) Reset() {
 
 // Count returns the number of durations.
 func (h *Histogram) Count() (count int64) {
-	for _, n := range h.bins {
+	for _, n := range h.filled {
 		count = counter.Plus(count, n)
 	}
 	return count
@@ -150,10 +169,10 @@ func (h *Histogram) MeanMillis() float64 {
 func (h *Histogram) PercentileMillis(permille int64) float64 {
 	count := h.Count()
 	rank := count/1000*permille + (count%1000*permille+999)/1000
-	for i, n := range h.bins {
-		if rank -= n; rank <= 0 && n > 0 {
-			shift := max((h.low+i)/Octave-1, 0)
-			return float64(int64(h.low+i-shift*Octave)<<shift+1<<shift/2) / 1e3
+	for bin, n := range h.filled {
+		if rank -= n; rank <= 0 {
+			shift := max(bin/Octave-1, 0)
+			return float64(int64(bin-shift*Octave)<<shift+1<<shift/2) / 1e3
 		}
 	}
 	return 0
@@ -167,22 +186,14 @@ func (h *Histogram) AppendTo(to []byte) []byte {
 	for _, w := range h.Within {
 		to = appendNumbers(to, int64(w.Threshold/time.Microsecond), w.N)
 	}
-	last := -h.low
-	for start := 0; start < len(h.bins); start += Octave {
-		// Which bins are empty is too random for a branch.
-		var filled uint64
-		for i, n := range (*[Octave]int64)(h.bins[start:]) {
-			filled |= uint64(-n) >> 63 << i
+	last := 0
+	for bin, n := range h.filled {
+		if step := uint64(bin-last) << 1; n == 1 {
+			to = binary.AppendUvarint(to, step)
+		} else {
+			to = binary.AppendUvarint(binary.AppendUvarint(to, step|1), uint64(n))
 		}
-		for ; filled != 0; filled &= filled - 1 {
-			i := start + bits.TrailingZeros64(filled)
-			if n := h.bins[i]; n == 1 {
-				to = binary.AppendUvarint(to, uint64(i-last)<<1)
-			} else {
-				to = binary.AppendUvarint(binary.AppendUvarint(to, uint64(i-last)<<1|1), uint64(n))
-			}
-			last = i
-		}
+		last = bin
 	}
 	return to
 }
@@ -190,11 +201,7 @@ func (h *Histogram) AppendTo(to []byte) []byte {
 // Merge makes a histogram a [Summary].
 func (h *Histogram) Merge(encoded []byte) {
 	for bins := ReadHistogram(encoded, h.AddTotal, h.AddWithin); bins.More(); {
-		bin, n := bins.Next()
-		if uint(bin-h.low) >= uint(len(h.bins)) {
-			h.reach(bin)
-		}
-		h.bins[bin-h.low] = int64(min(uint64(h.bins[bin-h.low]+n), math.MaxInt64))
+		h.AddBin(bins.Next())
 	}
 }
 
