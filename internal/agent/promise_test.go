@@ -374,6 +374,16 @@ func TestWhatOnlyARetiredHostCountedMarksOnlyTheWindowsThatItIsIn(t *testing.T) 
 	})
 }
 
+func TestAClockThatIsSetBackDoesNotFillSecondsTwice(t *testing.T) {
+	inPlainPair(t, func(w *fleetWorld, m *machine) {
+		serve := func() { m.serveMany(1, "a.example") }
+		m.setClock(20)
+		w.run(10, serve)
+		m.setClock(0)
+		require.Equal(t, "60 missing=0", requestsIn(w.run(90, serve), ""))
+	})
+}
+
 func TestAClockThatJumpsAheadIsMarkedUntilTheJumpHasLeftTheWindow(t *testing.T) {
 	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		serve := func() { m.serveMany(1, "a.example") }

@@ -186,13 +186,16 @@ func (h *History) absorb() {
 func (h *History) Trim(now time.Time) {
 	head, second := &h.Head, now.Unix()
 	steppedBack := head.BeatMilli/1000 > second+stepBackSeconds
-	if head.BeatMilli = now.UnixMilli(); steppedBack {
-		head.Began, head.Through, head.LostBefore = min(head.Began, second), min(head.Through, second), second+1
+	if steppedBack {
+		// The pages that hold this second stay, and may have counts in later ones.
+		present := record.Counts.PageAt(h.windows.Longest().Width(), second).Range()
+		head.Began, head.Through, head.LostBefore = min(head.Began, second), min(head.Through, second), min(head.BeatMilli/1000+1, present.To)
 		head.BlurredBefore = min(head.BlurredBefore, second)
 		for i := range head.Abilities {
 			head.Abilities[i].Since = min(head.Abilities[i].Since, second)
 		}
 	}
+	head.BeatMilli = now.UnixMilli()
 	advance := func(from *[2]int64, kind record.Kind) {
 		for i, width := range kind.Widths() {
 			if steppedBack {

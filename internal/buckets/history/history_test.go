@@ -40,7 +40,7 @@ func TestClockThatJumpsAheadAndBackIsALoss(t *testing.T) {
 	back := l.Seal(noon)
 	require.Greater(t, back.Head.Version, ahead.Head.Version)
 	require.Equal(t, noon.Unix(), back.Head.Through)
-	require.Equal(t, noon.Unix()+1, back.Head.LostBefore)
+	require.Equal(t, noon.Unix()+60, back.Head.LostBefore, "the minute in progress may have counts from before")
 	require.Len(t, back.Pages, 1)
 	require.Equal(t, noon.Unix(), back.Pages[0].ID.Start)
 }
