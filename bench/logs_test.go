@@ -97,7 +97,7 @@ func TestLogSpeed(t *testing.T) {
 			return cpu(a.Process)
 		}},
 		{"mawk", batch(t, total, `bytes (\d+)`, "mawk", mawkProgram, log)},
-		{"mtail", batch(t, total, `(?m)^bytes\{.*\} (\S+)`, "mtail", "--one_shot", "--one_shot_format=prometheus", "--log_dir", dir, "--logs", log, "--progs", testbed.WriteFile(t, dir, "bytes.mtail", mtailProgram+"\n"))},
+		{"mtail", mtail(t, total, log, mtailProgram+"\n")},
 		{"goaccess", batch(t, total, `"bandwidth": ?(\d+)`, "goaccess", goaccess...)},
 		{"Telegraf", func() time.Duration {
 			p := testbed.Start(t, exec.Command(testbed.Tool(t, "telegraf"), "--config", testbed.WriteFile(t, dir, "telegraf.conf", fmt.Sprintf(telegrafConf, log))))

@@ -5,9 +5,7 @@ package bench
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"testing"
 	"time"
 
@@ -42,7 +40,6 @@ func siteLog(t *testing.T, perSecond int, length time.Duration) (path string, li
 
 func TestEverySignalSpeed(t *testing.T) {
 	log, lines, total := siteLog(t, 1250, 1600*time.Second)
-	dir := t.TempDir()
 	live := func(more ...string) func() time.Duration {
 		return func() time.Duration {
 			a := testbed.NewAgent(t, binary, routeFlags(append(more, "--servers", testbed.NewMemcached(t).Addr, "--log", log)...)...)
@@ -58,8 +55,7 @@ func TestEverySignalSpeed(t *testing.T) {
 		{"routes and latency", live()},
 		{"and top clients", live("--top", "client")},
 		{"mawk", batch(t, total, `bytes (\d+)`, "mawk", mawkProgram, log)},
-		{"mtail", batch(t, total, `(?m)^bytes\{.*\} (\S+)`, "mtail", "--one_shot", "--one_shot_format=prometheus", "--log_dir", dir, "--logs", log,
-			"--progs", testbed.WriteFile(t, dir, "routes.mtail", mtailRoutesProgram))},
+		{"mtail", mtail(t, total, log, mtailRoutesProgram)},
 	})
 	info, err := os.Stat(log)
 	require.NoError(t, err)
@@ -101,42 +97,4 @@ func TestAMillionClientsAMinute(t *testing.T) {
 		return megabytes(a.Process, "VmHWM")
 	}
 	say("a million distinct clients a minute add %.1f MB", peak("--top", "client")-peak())
-}
-
-// work is one program's way to the same totals. It returns its processor time.
-type work struct {
-	name string
-	run  func() time.Duration
-}
-
-// race runs each in turn so many times, or once if it takes over 10 s, and returns the medians.
-func race(t *testing.T, rounds int, lines int64, all []work) map[string]time.Duration {
-	t.Helper()
-	times, took := map[string][]time.Duration{}, map[string]time.Duration{}
-	for range rounds {
-		for _, w := range all {
-			if runs := times[w.name]; len(runs) == 0 || runs[0] < 10*time.Second {
-				times[w.name] = append(runs, w.run())
-			}
-		}
-	}
-	for _, w := range all {
-		took[w.name] = median(times[w.name])
-		say("%-20s %10.0f lines per CPU-second", w.name, float64(lines)/took[w.name].Seconds())
-	}
-	return took
-}
-
-// batch runs a program to its end, and checks what a pattern finds in its output against a total.
-func batch(t *testing.T, total int64, sums, name string, args ...string) func() time.Duration {
-	return func() time.Duration {
-		cmd := exec.Command(testbed.Tool(t, name), args...)
-		if len(args) > 0 && args[0] == "replay" {
-			cmd.Stdout = io.Discard
-		}
-		p := testbed.Start(t, cmd)
-		p.AwaitExit()
-		require.Equal(t, total, number(p.Log.String(), sums), name)
-		return cpu(p)
-	}
 }
