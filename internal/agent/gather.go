@@ -70,7 +70,7 @@ type reporter struct {
 }
 
 func (r *reporter) init(a *Agent, now time.Time) {
-	r.Agent, r.election, r.own = a, fleetcache.NewElection(a.cache, a.publisher), sums.New(a.cfg.Windows.Lengths, 1)
+	r.Agent, r.election, r.own = a, fleetcache.NewElection(a.cache, a.publisher), sums.New(a.cfg.Windows.Lengths, 0)
 	r.interrupt = func() {}
 	r.idleFrom.Store(now.Add(2*usualInterval + idleSlack).UnixNano())
 }
@@ -232,6 +232,6 @@ func (r *reporter) hostTotals(now time.Time) []sums.Total {
 	_ = r.own.Set(s.Of(record.Counts)) // our own pages are usable
 	r.own.Move(end)
 	return slices.DeleteFunc(r.own.Report(sums.Alone(string(r.cfg.Prefix), &s.Head, now.Unix())).Totals, func(t sums.Total) bool {
-		return t.Series.Tagged() || t.Missing > 0 && t.Sum() == 0
+		return t.Missing > 0 && t.Sum() == 0
 	})
 }

@@ -17,9 +17,10 @@ var errTooManyCounters = fmt.Errorf("more than %d counter names", series.MaxCoun
 
 // belt is the pages of one kind, and each window's running totals over them.
 type belt struct {
-	kind   record.Kind
-	lanes  []lane
-	blocks map[record.PageID]map[*record.Page]block // by first part
+	kind     record.Kind
+	untagged bool
+	lanes    []lane
+	blocks   map[record.PageID]map[*record.Page]block // by first part
 
 	series   *series.Table[*running]
 	counters map[string]int // series, by name
@@ -123,6 +124,9 @@ func (b *belt) hold(page *record.Page) (block, error) {
 			if len(b.counters) >= series.MaxCounters && b.counters[column.Series.Counter()] == 0 {
 				b.release(l, page)
 				return block{}, errTooManyCounters
+			}
+			if b.untagged {
+				column.Series = series.Key(column.Series.Counter())
 			}
 			key, s := b.series.Place(column.Series, b.newSeries)
 			s.users++

@@ -29,15 +29,17 @@ type Table struct {
 	set                    map[*record.Page]bool // what Set was last given
 }
 
-// New returns an empty table.
+// New returns an empty table. With a maxSeries of 0, its counts have no tags.
 func New(lengths []window.Length, maxSeries int) *Table {
 	room := max(minSeries, headroom*maxSeries)
-	return &Table{
+	t := &Table{
 		lengths: lengths, maxSeries: maxSeries, tops: tops{},
 		counts:  newBelt(record.Counts, room, lengths, record.Counts),
 		folds:   newBelt(record.Folds, room, lengths, record.Counts, record.Latency),
 		latency: newBelt(record.Latency, headroom*history.MaxTimed, lengths, record.Latency),
 	}
+	t.counts.untagged = maxSeries == 0
+	return t
 }
 
 // Needs reports whether a page has anything for windows that end at a second.

@@ -35,6 +35,7 @@ func (j *judge) totals() (totals []Total) {
 			topic = record.Sizes
 		}
 		rows := arrange(c.Name, weighed[c.Name], j.maxSeries)
+		totals = slices.Grow(totals, len(rows)*len(j.lengths))
 		for i, scope := range j.scopes(record.Counts, rows, topic, make([][]record.Topic, len(j.lengths))) {
 			row, lane := rows[i/len(j.lengths)], &j.counts.lanes[i%len(j.lengths)]
 			t := Total{Scope: scope, Series: row.Key, Web: c.Web}
