@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -10,6 +11,9 @@ import (
 // next. Nearly all of a large heap is pages, which hold no pointers and so cost
 // nothing to collect. Only the rest earns room, where Go would double it all.
 func paceCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
 	samples := []metrics.Sample{{Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	metrics.Read(samples)
 	scanned, live := samples[0].Value.Uint64(), max(1, samples[1].Value.Uint64())

@@ -103,9 +103,7 @@ func runAgent(args []string) error {
 		}
 	}
 
-	if os.Getenv("GOGC") == "" {
-		paceCollector()
-	}
+	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // if Telegraf dies, the last counts are still saved

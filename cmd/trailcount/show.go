@@ -55,6 +55,7 @@ func runShow(args []string) error {
 	if err != nil {
 		return err
 	}
+	paceCollector()
 	log, inPlace := newLog(), v.watch && !v.asJSON && screen.IsTerminal(os.Stdout)
 	var last lastWarning
 	if inPlace {

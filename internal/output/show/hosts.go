@@ -49,14 +49,15 @@ func (o *origin) hosts(all []fleetcache.Status, by string, absences []Absence) [
 			reasons[a.Host] = append(reasons[a.Host], a.Reason)
 		}
 	}
-	hosts := []Host{}
+	hosts, tables := []Host{}, map[string]*sums.Table{}
 	for name, list := range statuses {
-		r, latest := o.reportOn(writers[name], list), list[len(list)-1]
+		if tables[name] = o.tables[o.Origin][name]; tables[name] == nil {
+			tables[name] = sums.New([]window.Length{o.Window}, o.cfg.MaxSeries)
+		}
+		r, latest := o.reportOn(tables[name], writers[name], list), list[len(list)-1]
 		h := Host{Row: total(&r), Reasons: reasons[name], Version: latest.Head.Software}
 		if h.Name = name; h.errors() > 0 {
-			if rows := split(&r, by); len(rows) > 0 && slices.MinFunc(rows, ByErrors.rows).errors() > 0 {
-				h.MostErrors = slices.MinFunc(rows, ByErrors.rows).Name
-			}
+			h.MostErrors = mostErrors(split(&sums.Report{Totals: r.Totals}, by))
 		}
 		running := slices.ContainsFunc(list, func(s fleetcache.Status) bool { return s.Alive && !s.Head.Stopped && !s.Head.Retired })
 		h.State = h.state(running, latest.Head.Retired)
@@ -65,27 +66,41 @@ func (o *origin) hosts(all []fleetcache.Status, by string, absences []Absence) [
 		}
 		hosts = append(hosts, h)
 	}
+	o.tables[o.Origin] = tables
 	markSlow(hosts)
 	return hosts
 }
 
-// reportOn returns the window's totals and latency for some writers alone.
-func (o *origin) reportOn(writers []*sums.Writer, statuses []fleetcache.Status) sums.Report {
-	lengths := []window.Length{o.Window}
-	table, needs := sums.New(lengths, o.cfg.MaxSeries), sums.Needs(lengths, o.end)
-	var pages []*record.Page
+// reportOn brings a host's table up to date, and returns its totals and latency.
+// The table would keep a histogram for each route, so it is given only the counts.
+// It still judges the latency, which comes from the digests.
+func (o *origin) reportOn(table *sums.Table, writers []*sums.Writer, statuses []fleetcache.Status) sums.Report {
+	needs := sums.Needs([]window.Length{o.Window}, o.end)
+	var pages [record.Top + 1][]*record.Page
 	for _, s := range statuses {
 		for _, page := range s.Pages {
-			if page.ID.Kind != record.Top && needs(page.ID) {
-				pages = append(pages, page)
+			if needs(page.ID) {
+				pages[page.ID.Kind] = append(pages[page.ID.Kind], page)
 			}
 		}
 	}
 	table.Move(o.end)
-	_ = table.Set(pages) // the reader has reported any that is unusable
+	_ = table.Set(pages[record.Counts]) // the reader has reported any that is unusable
 	part := o.Fleet
 	part.Writers = writers
-	return o.within(table.Report(part))
+	r := o.within(table.Report(part))
+	if i := slices.IndexFunc(r.Latencies, func(l sums.Latency) bool { return l.Series == requestsCounter }); i >= 0 {
+		o.digests.merge(r.Latencies[i].Histogram, requestsCounter, pages[record.Latency])
+	}
+	return r
+}
+
+// mostErrors returns the name of the row with the most, or "" if none has any.
+func mostErrors(rows []Row) string {
+	if rows = slices.DeleteFunc(rows, func(r Row) bool { return r.errors() == 0 }); len(rows) == 0 {
+		return ""
+	}
+	return slices.MinFunc(rows, ByErrors.rows).Name
 }
 
 func (h *Host) state(running, retired bool) State {

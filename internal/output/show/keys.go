@@ -44,7 +44,8 @@ func (r *keyReader) totals(ctx context.Context, now time.Time, to trend) []sums.
 		r.log.Warn("keys", fmt.Errorf("reading the keys' history: %w", err))
 	}
 	for _, pages := range slices.Backward(r.shared.Pages()) { // the latest history of a key replaces the others
-		one := trend{to.span, to.length, map[string][]int64{}}
+		one := to
+		one.steps = map[string][]int64{}
 		one.add(pages)
 		maps.Copy(to.steps, one.steps)
 	}

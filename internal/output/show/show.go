@@ -1,6 +1,6 @@
 // Package show describes a fleet to a person or a script. It only reads.
 //
-// A [Viewer] turns what is in memcached into a [Fleet], which is the JSON. [Lines]
+// A [Viewer] turns what is in memcached into a [Fleet], which is the JSON. A [Page]
 // lays fleets out for a screen, and [Watch] keeps a terminal up to date with them.
 package show
 
@@ -45,6 +45,9 @@ type Viewer struct {
 	pool   *mempool.Pool
 	reader *fleetcache.Reader
 	keys   *keyReader
+
+	tables  map[record.Origin]map[string]*sums.Table // of Window, by host
+	digests digests
 }
 
 // NewViewer connects to a block's servers.
@@ -59,7 +62,7 @@ func NewViewer(block *agent.Config, o Options, log *warn.Log) (*Viewer, error) {
 	cfg := *block
 	o.Window = cmp.Or(o.Window, cfg.Windows.Lengths[0])
 	cfg.Windows.Lengths = slices.Compact(slices.Sorted(slices.Values(append([]window.Length{o.Window}, cfg.Windows.Lengths...))))
-	v := &Viewer{Options: o, cfg: &cfg, pool: pool, keys: newKeyReader(&cfg, pool, log)}
+	v := &Viewer{Options: o, cfg: &cfg, pool: pool, keys: newKeyReader(&cfg, pool, log), tables: map[record.Origin]map[string]*sums.Table{}}
 	v.reader = fleetcache.NewReader(fleetcache.NewCache(cfg.Prefix, pool, log), nil, cfg.Windows, cfg.MaxSeries)
 	v.reader.Focus = o.Window
 	return v, nil
@@ -78,6 +81,7 @@ func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
 		Prefix: string(v.cfg.Prefix), Time: time.Unix(v.cfg.Windows.End(now), 0), Window: v.Window.String(), Notes: []string{},
 		Missing: []Absence{}, Traffic: []Traffic{}, Counters: []Counter{}, Timers: []Timer{}, Keys: []Key{}, Writers: []Writer{},
 	}
+	v.digests.turn()
 	trends := map[record.Origin]trend{record.Log: v.newTrend(now), record.App: v.newTrend(now), record.Key: v.newTrend(now)}
 	writers, report := v.reader.Writers(), v.reader.Report(v.cfg.ExpectedHosts)
 	f.addWriters(writers, trends, now)

@@ -41,10 +41,11 @@ type site struct {
 	cfg       agent.Config
 	cache     *fleetcache.Cache
 	maxSeries int
+	ahead     int64 // of the present, how far the hosts say that they have counted
 }
 
 func newSite(t testing.TB) *site {
-	s := &site{TB: t, maxSeries: 1000, cfg: agent.Config{Prefix: "web", MaxSeries: 1000, DiscoveryInterval: time.Minute}}
+	s := &site{TB: t, maxSeries: 1000, ahead: 3600, cfg: agent.Config{Prefix: "web", MaxSeries: 1000, DiscoveryInterval: time.Minute}}
 	s.cfg.Memcached.Servers = []string{testbed.NewMemcached(t, "-m", "2048").Addr}
 	s.cfg.Windows = window.Set{Lengths: []window.Length{60, 3600}, Delay: window.DefaultDelay}
 	pool, err := mempool.New(s.cfg.Memcached)
@@ -54,14 +55,18 @@ func newSite(t testing.TB) *site {
 	return s
 }
 
-func (s *site) publish(host string, requests []request) {
+// publish returns the second from which the requests' ages count.
+func (s *site) publish(host string, requests []request) int64 {
 	now := time.Now()
 	head, err := history.NewHead(record.Log, host, now.Add(-2*time.Hour))
 	require.NoError(s, err)
 	kind, err := logcount.NewKind(logcount.Options{Tags: []string{"route", "vhost"}, LatencyTags: []string{"route", "vhost"}})
 	require.NoError(s, err)
 	logcount.Announce(&head, []*logcount.Kind{kind})
-	head.Ability(logcount.Timing).Active, head.Through = true, now.Unix()+3600
+	for i := range head.Abilities {
+		head.Abilities[i].Active = true
+	}
+	head.Through = now.Unix() + s.ahead
 	h := history.New(head, s.cfg.Windows, s.maxSeries)
 	h.Trim(now)
 	for _, r := range requests {
@@ -75,6 +80,7 @@ func (s *site) publish(host string, requests []request) {
 	p := fleetcache.Publish(s.cache, s.cfg.Windows, time.Minute)
 	p.Offer(h.Seal(now))
 	require.NoError(s, p.Close(context.Background()))
+	return now.Unix()
 }
 
 func (s *site) viewer(o show.Options) *show.Viewer {
@@ -145,6 +151,61 @@ func TestRowsAgreeWithAListOfTheRequests(t *testing.T) {
 	for _, row := range f.Traffic[0].Rows {
 		check(row, func(r request) bool { return r.vhost == row.Name })
 	}
+}
+
+func TestEachLookOfAViewerAgreesWithTheRequestsSoFar(t *testing.T) {
+	s, random := newSite(t), rand.New(rand.NewPCG(3, 4))
+	v := s.viewer(show.Options{})
+	var seconds [][]int64 // of each writer's requests
+	for _, host := range []string{"a", "b", "b"} {
+		var requests []request
+		for ago := int64(-100); ago < 3700; ago += 1 + random.Int64N(5) {
+			requests = append(requests, request{host, fmt.Sprint("/", random.IntN(3)), "v", ago, 200 + 300*random.IntN(2), time.Second})
+		}
+		now := s.publish(host, requests)
+		seconds = append(seconds, nil)
+		for _, r := range requests {
+			seconds[len(seconds)-1] = append(seconds[len(seconds)-1], now-r.ago)
+		}
+
+		f, err := v.Look(t.Context())
+		require.NoError(t, err)
+		trend, hour, minute, all := make([]int64, 30), make([]float64, len(seconds)), map[string]int64{}, 0.0
+		for i, w := range f.Writers {
+			for _, second := range seconds[i] {
+				if age := f.Time.Unix() - 1 - second; age >= 0 && age < 3600 {
+					trend[29-age/120]++
+					hour[i], all = hour[i]+1, all+1
+					if age < 60 {
+						minute[w.Host]++
+					}
+				}
+			}
+		}
+		require.Equal(t, trend, f.Counters[slices.IndexFunc(f.Counters, func(c show.Counter) bool { return c.Name == "requests" })].Trend)
+		for i, w := range f.Writers {
+			require.Equal(t, hour[i]/all, w.Share)
+		}
+		require.Len(t, f.Traffic[0].Hosts, len(minute))
+		for _, h := range f.Traffic[0].Hosts {
+			n := minute[h.Name]
+			require.Equal(t, []int64{n, n}, []int64{h.Requests.Sum, h.Latency.Count}, h.Name)
+			require.Equal(t, map[string]int64{"100ms": 0, "300ms": 0, "1s": n}, h.Latency.Within)
+		}
+	}
+}
+
+func TestOnlyTheRowOfAHostThatIsBehindIsMarked(t *testing.T) {
+	s := newSite(t)
+	requests := []request{{"", "/", "v", 20, 200, time.Second}}
+	s.publish("fine", requests)
+	s.ahead = -10
+	s.publish("late", requests)
+	f, _ := s.look(show.Options{Order: show.ByName})
+	for i, h := range f.Traffic[0].Hosts {
+		require.Equal(t, []int{i, i, i}, []int{h.Requests.Missing, h.Bytes.Missing, h.Latency.Missing}, h.Name)
+	}
+	require.Equal(t, show.Missing, f.Traffic[0].Hosts[1].State)
 }
 
 func TestAWindowThatNoHostKeepsHasNoNumber(t *testing.T) {
@@ -235,31 +296,4 @@ func TestAPageFitsAnyScreen(t *testing.T) {
 			require.Regexp(t, `(?s)web-0.* more.*HOST \(\d+ of 100\).*ROUTE.*TOP PATH.*web_orders`, strings.Join(lines, "\n"))
 		}
 	}
-}
-
-// BenchmarkLook has 100 hosts, with 10 routes that are busy in every second of the last minute and every minute of the last hour.
-func BenchmarkLook(b *testing.B) {
-	s := newSite(b)
-	var requests []request
-	for ago := int64(3600); ago > -120; ago-- {
-		for route := 0; route < 10 && (ago < 60 || ago%60 == 0); route++ {
-			requests = append(requests, request{"", fmt.Sprint("/", route), "v", ago, 200, time.Duration(1+rand.IntN(500)) * time.Millisecond})
-		}
-	}
-	for i := range 100 {
-		s.publish(fmt.Sprint("web-", i), requests)
-	}
-	b.Run("first", func(b *testing.B) {
-		for b.Loop() {
-			s.look(show.Options{})
-		}
-	})
-	b.Run("again", func(b *testing.B) {
-		v := s.viewer(show.Options{})
-		_, err := v.Look(b.Context())
-		for err == nil && b.Loop() {
-			_, err = v.Look(b.Context())
-		}
-		require.NoError(b, err)
-	})
 }

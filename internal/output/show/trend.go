@@ -1,45 +1,63 @@
 package show
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
+const trendSteps, trendSeconds = 30, 3600
+
 // trend sums pages into equal steps, for each counter.
 type trend struct {
-	span   window.Range
-	length window.Length
-	steps  map[string][]int64
+	digests *digests
+	span    window.Range
+	width   int64   // of the buckets that it is made of
+	stepAt  []uint8 // by second of the span
+	steps   map[string][]int64
 }
 
 func (v *Viewer) newTrend(now time.Time) trend {
 	length := v.cfg.Windows.Longest()
-	if i := slices.IndexFunc(v.cfg.Windows.Lengths, func(l window.Length) bool { return l.Duration() >= time.Hour }); i >= 0 {
+	if i := slices.IndexFunc(v.cfg.Windows.Lengths, func(l window.Length) bool { return l >= trendSeconds }); i >= 0 {
 		length = v.cfg.Windows.Lengths[i]
 	}
-	span := length.Ending(v.cfg.Windows.End(now))
-	return trend{window.Range{From: max(span.From, span.To-3600), To: span.To}, length, map[string][]int64{}}
+	to, seconds := length.Ending(v.cfg.Windows.End(now)).To, min(int64(length), trendSeconds)
+	t := trend{&v.digests, window.Range{From: to - seconds, To: to}, length.Width(), make([]uint8, seconds), map[string][]int64{}}
+	for i := range seconds {
+		t.stepAt[i] = uint8(((i+1)*min(trendSteps, seconds) - 1) / seconds)
+	}
+	return t
 }
 
 func (t trend) of(name string) []int64 {
 	if t.steps[name] == nil {
-		t.steps[name] = make([]int64, min(30, t.span.To-t.span.From))
+		t.steps[name] = make([]int64, min(trendSteps, len(t.stepAt)))
 	}
 	return t.steps[name]
 }
 
 // add returns what the pages added to each counter.
 func (t trend) add(pages []*record.Page) map[string]int64 {
-	table, added := sums.New([]window.Length{t.length}, 1), map[string]int64{}
-	_ = table.Set(slices.DeleteFunc(slices.Clone(pages), func(p *record.Page) bool { return p.ID.Kind != record.Counts })) // the reader has reported any that is unusable
-	for name, steps := range table.Steps(t.span, min(30, t.span.To-t.span.From)) {
-		for i, n := range steps {
-			t.of(name)[i], added[name] = counter.Plus(t.of(name)[i], n), counter.Plus(added[name], n)
+	added := map[string]int64{}
+	for _, page := range pages {
+		if page.ID.Kind != record.Counts || page.ID.Width != t.width {
+			continue
+		}
+		for _, d := range t.digests.of(page) {
+			steps, sum := t.of(d.counter), added[d.counter]
+			for second, rows := page.ID.Start, d.encoded; len(rows) > 0 && second < t.span.To; second += t.width {
+				n, size := binary.Uvarint(rows)
+				if rows = rows[size:]; second >= t.span.From {
+					step := &steps[t.stepAt[second-t.span.From]]
+					*step, sum = counter.Plus(*step, int64(n)), counter.Plus(sum, int64(n))
+				}
+			}
+			added[d.counter] = sum
 		}
 	}
 	return added
