@@ -7,7 +7,6 @@ import (
 	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
 // Total is a series' sum over one window.
@@ -67,23 +66,4 @@ func (j *judge) counters() (counters []record.Counter) {
 		counters = append(counters, record.Counter{Name: name, Web: web[name]})
 	}
 	return counters[:min(len(counters), series.MaxCounters)]
-}
-
-// Steps returns each counter's totals over so many equal parts of a span, from
-// the pages that make up the first window.
-func (t *Table) Steps(span window.Range, n int64) map[string][]int64 {
-	steps := map[string][]int64{}
-	var step counter.Sliding
-	for i := range n {
-		step.Move(span.From+i*(span.To-span.From)/n, span.From+(i+1)*(span.To-span.From)/n, t.counts.overlapping(t.lengths[0].Width()))
-		for key, s := range t.counts.series.Values {
-			if steps[key.Counter()] == nil {
-				steps[key.Counter()] = make([]int64, n)
-			}
-			for class := range series.Classes {
-				steps[key.Counter()][i] = counter.Plus(steps[key.Counter()][i], step.Total(s.column+class))
-			}
-		}
-	}
-	return steps
 }
