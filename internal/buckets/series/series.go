@@ -3,6 +3,7 @@
 package series
 
 import (
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -150,12 +151,27 @@ func ValidateTagName(name string) error {
 
 // IsClean reports whether [Clean] would leave the text as it is.
 func IsClean[T string | []byte](text T) bool {
-	plain := 0
-	for plain < len(text) && text[plain]-' ' < 0x7f-' ' && text[plain] != '\\' {
-		plain++
+	if len(text) == 0 || len(text) > maxTextBytes {
+		return false
 	}
-	return len(text) > 0 && len(text) <= maxTextBytes &&
-		(plain == len(text) || !strings.ContainsFunc(string(text[plain:]), func(r rune) bool { return !safe(r) }))
+	// Nearly all text is ASCII, which is checked eight bytes at a time. The last eight may overlap.
+	for at, last := 0, len(text)-8; last >= 0 && isPlain(binary.LittleEndian.Uint64([]byte(text[at:at+8]))); at = min(at+8, last) {
+		if at == last {
+			return true
+		}
+	}
+	for _, r := range string(text) {
+		if !safe(r) {
+			return false
+		}
+	}
+	return true
+}
+
+// isPlain reports whether eight bytes all lie between " " and "~", and none is a backslash.
+func isPlain(eight uint64) bool {
+	const each = 0x0101010101010101
+	return ((eight-each*' ')|(each*'~'-eight)|((eight^each*'\\')-each))&(each<<7) == 0
 }
 
 // Clean makes text safe for line protocol and a terminal, by writing each byte

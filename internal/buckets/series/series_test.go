@@ -1,6 +1,7 @@
 package series
 
 import (
+	"bytes"
 	"maps"
 	"strconv"
 	"strings"
@@ -21,6 +22,20 @@ func TestNew(t *testing.T) {
 	}
 	_, err = New("", nil)
 	require.ErrorContains(t, err, "counter name")
+}
+
+func TestEveryByteIsJudgedAtEveryPlace(t *testing.T) {
+	for length := 1; length <= 25; length++ {
+		for place := range length {
+			for b := range 256 {
+				text := bytes.Repeat([]byte("~ "), length)[:length]
+				text[place] = byte(b)
+				if want := b >= ' ' && b <= '~' && b != '\\'; IsClean(text) != want || IsClean(string(text)) != want {
+					t.Fatalf("%q: want %v", text, want)
+				}
+			}
+		}
+	}
 }
 
 func FuzzAnyValueMakesAValidKey(f *testing.F) {

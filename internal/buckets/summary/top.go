@@ -104,16 +104,8 @@ func (t *Top) link(index int) {
 func (t *Top) prune() {
 	var cut Weights
 	for c := range cut {
-		t.scratch = t.scratch[:0]
-		for i := range t.items {
-			if n := t.items[i].weights[c]; n > 0 {
-				t.scratch = append(t.scratch, n)
-			}
-		}
-		if len(t.scratch) > kept {
-			cut[c] = nth(t.scratch, len(t.scratch)-kept-1)
-			t.slack[c] = counter.Plus(t.slack[c], cut[c])
-		}
+		cut[c] = t.cut(c, kept)
+		t.slack[c] = counter.Plus(t.slack[c], cut[c])
 	}
 	items, text := t.items[:0], t.text[:0]
 	for _, it := range t.items {
@@ -128,6 +120,20 @@ func (t *Top) prune() {
 	}
 	t.items, t.text = items, text
 	t.index(len(t.slots))
+}
+
+// cut returns a counter's weight of the heaviest item but n, or 0.
+func (t *Top) cut(c, n int) int64 {
+	t.scratch = t.scratch[:0]
+	for i := range t.items {
+		if weight := t.items[i].weights[c]; weight > 0 {
+			t.scratch = append(t.scratch, weight)
+		}
+	}
+	if len(t.scratch) <= n {
+		return 0
+	}
+	return nth(t.scratch, len(t.scratch)-n-1)
 }
 
 // nth returns what sorting would put at an index. Sorting itself would be most
@@ -220,8 +226,9 @@ type Ranked struct {
 
 // Heaviest returns up to n items by falling sum, for an index into [TopCounters].
 func (t *Top) Heaviest(c, n int) (ranked []Ranked) {
+	least := max(1, t.cut(c, n))
 	for _, it := range t.items {
-		if sum := it.weights[c]; sum > 0 {
+		if sum := it.weights[c]; sum >= least {
 			ranked = append(ranked, Ranked{string(t.text[it.start:it.end]), sum, counter.Plus(sum, t.slack[c])})
 		}
 	}
