@@ -2,8 +2,9 @@ package report
 
 import (
 	"cmp"
-	"hash/crc32"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
@@ -33,16 +34,11 @@ func (r *Ranking) of(counter int) *[]Item {
 // than a slice of ten seconds, and so stays exact for about 30,000 items.
 type ranking [16]summary.Top
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// hash is the same in every run, and so is the report.
-func hash(text []byte) uint32 { return crc32.Checksum(text, castagnoli) }
-
 func (r *ranking) add(item []byte, w summary.Weights) {
 	if !series.IsClean(item) { // first, since two items may be cleaned to one
 		item = []byte(series.Clean(string(item)))
 	}
-	r[hash(item)%uint32(len(r))].Add(item, w)
+	r[xxhash.Sum64(item)%uint64(len(r))].Add(item, w) // the hash is the same in every run, and so is the report
 }
 
 func (r *ranking) merge(o *ranking) {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/output/screen"
@@ -110,7 +112,7 @@ func (t *table) mayHaveFolded(key series.Key) bool {
 	if t.folded == nil {
 		return false
 	}
-	bit := hash([]byte(key)) % foldedBits
+	bit := xxhash.Sum64String(string(key)) % foldedBits
 	return t.folded[bit/64]>>(bit%64)&1 != 0
 }
 
@@ -159,7 +161,7 @@ func (t *table) fold(maxSeries, maxCells int) {
 		if t.folded == nil {
 			t.folded = make([]uint64, foldedBits/64)
 		}
-		bit := hash([]byte(key)) % foldedBits
+		bit := xxhash.Sum64String(string(key)) % foldedBits
 		t.folded[bit/64] |= 1 << (bit % 64)
 	}
 }
