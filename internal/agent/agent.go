@@ -55,6 +55,8 @@ type Agent struct {
 	opened   time.Time
 	// overtaken is set if an agent with another state file followed our logs.
 	overtaken bool
+	// preceded is the last second that a writer which we have waited for may have counted in.
+	preceded int64
 	// superseded are the host's other writers whose lines we count again.
 	superseded []*record.Head
 

@@ -34,8 +34,8 @@ type request struct {
 	status        int
 	vhost, client string
 	took          time.Duration
-	// deleted is set once its line is in no file, and untimed if an agent with latency = false may have read it.
-	deleted, untimed bool
+	// deleted is set once its line is in no file.
+	deleted bool
 }
 
 // settings are the options that a machine's agent is started with.
@@ -146,7 +146,9 @@ func (m *machine) clockError() time.Duration {
 }
 func (m *machine) clock() time.Time { return time.Now().Add(m.clockError()) }
 
+// setClock empties the buffer first, or its lines would be late ones, which count when they are written.
 func (m *machine) setClock(drift int64) {
+	m.flush()
 	m.note("has its clock set %d s ahead", drift)
 	m.drift.Store(drift)
 }

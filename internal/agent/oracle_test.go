@@ -105,7 +105,8 @@ func (m *machine) during(span window.Range) []request {
 func spanOf(s sums.Scope) window.Range { return window.Range{From: s.End - int64(s.Window), To: s.End} }
 
 // truth is all the requests of a stretch of time, and those of them that a complete point has no excuse to lack.
-type truth struct{ all, owed []request }
+// A host that has switched latency off owes none of it.
+type truth struct{ all, owed, timed []request }
 
 // truthFor has the only two excuses for a complete point to be low.
 func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
@@ -113,6 +114,7 @@ func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 	for _, o := range m.machines {
 		t.all = append(t.all, o.during(span)...)
 		seen, mute := m.process.seen[o], o.muteAt >= time.Now().Unix()-1
+		before := len(t.owed)
 		switch unheard := mute || m.outageAt >= time.Now().Unix()-1; {
 		case seen == nil && unheard:
 			// Neither memcached nor the reporter has any word of it,
@@ -124,8 +126,16 @@ func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 		default:
 			t.owed = append(t.owed, o.kept(span)...)
 		}
+		if !o.untimed(seen) {
+			t.timed = append(t.timed, t.owed[before:]...)
+		}
 	}
 	return t
+}
+
+// untimed reports whether the machine has latency = false, or had when the reporter last saw its head.
+func (m *machine) untimed(seen *record.Head) bool {
+	return m.process != nil && !m.process.cfg.Logs[0].Kind.Latency || seen != nil && seen.Off&(1<<record.Latency) != 0
 }
 
 // kept leaves out the requests whose log, state file and copy in memcached all are gone.
@@ -281,7 +291,7 @@ func (m *machine) judgeTotal(name string, total sums.Total, t truth, peers []ser
 }
 
 func (m *machine) judgeLatency(l sums.Latency, t truth, peers []series.Key) (exact bool) {
-	all, owed := selected(t.all, l.Series, peers), selected(t.owed, l.Series, peers)
+	all, owed := selected(t.all, l.Series, peers), selected(t.timed, l.Series, peers)
 	if n := int(l.Count()); n > len(all) || n < len(owed) {
 		m.wrong("latency", l.Scope, l.Series, "has %d requests, not %d (or at least %d)", n, len(all), len(owed))
 	} else if n < len(all) || n == 0 {
@@ -349,7 +359,7 @@ func (m *machine) judgeOwn(totals []sums.Total) {
 			m.verdicts.add("trailcount_host", pointMarked, 1)
 			continue
 		}
-		t := truth{m.during(spanOf(total.Scope)), m.during(window.Range{From: total.End - total.Seconds, To: total.End})}
+		t := truth{all: m.during(spanOf(total.Scope)), owed: m.during(window.Range{From: total.End - total.Seconds, To: total.End})}
 		m.verdicts.add("trailcount_host", map[bool]int{true: pointRight, false: pointExcused}[m.judgeTotal("trailcount_host", total, t, nil)], 1)
 	}
 }

@@ -187,6 +187,23 @@ func TestAGapWhoseLogIsGoneIsMarked(t *testing.T) {
 	})
 }
 
+func TestAPredecessorThatMemcachedLosesDuringTheStartIsNotForgotten(t *testing.T) {
+	t.Parallel()
+	inFleet(t, 0, 1, func(w *fleetWorld) {
+		m := w.add("web-1", plainSettings(10))
+		m.serveMany(100, "a.example")
+		w.run(2, nil)
+		m.kill()
+		m.loseState()
+		m.start() // and waits to see whether the one before is still running
+		w.run(1, nil)
+		m.purge()
+		w.flushServers()
+		require.Equal(t, "0 missing=1", requestsIn(w.run(15, nil), ""))
+		require.Equal(t, "0 missing=0", requestsIn(w.run(60, nil), ""))
+	})
+}
+
 func TestARestartIntoAnEmptyCacheIsMarked(t *testing.T) {
 	inPair(t, plainSettings(10), func(w *fleetWorld, first, second *machine) {
 		first.serveMany(100, "a.example")

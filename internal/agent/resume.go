@@ -48,6 +48,7 @@ func (a *Agent) resumeLogs(ctx context.Context, now time.Time) bool {
 		return fleetcache.Alive(h, now) && (!saved || h.Writer != part.Snapshot.Head.Writer)
 	})
 	if rival && now.Sub(a.opened) < rivalFor { // or it was killed a moment ago
+		a.preceded = max(a.preceded, known.last, known.sure[0].BeatMilli/1000+1) // memcached may lose it meanwhile
 		return false
 	}
 	switch owner := a.contents.Owner; {
@@ -69,7 +70,7 @@ func (a *Agent) resumeLogs(ctx context.Context, now time.Time) bool {
 	case len(known.sure) > 0:
 		a.adopt(ctx, known.sure[0], now)
 	default:
-		a.logs.ReadBack(known.last, now)
+		a.logs.ReadBack(max(known.last, a.preceded), now)
 	}
 	return true
 }

@@ -61,7 +61,7 @@ func newFleetSimulation(w *fleetWorld) *fleetSimulation {
 }
 
 func (s *fleetSimulation) join(name string) {
-	m := s.add(name, s.usual)
+	m := s.addSkewed(name, s.usual, pick[int64](s, 0, 0, 1))
 	m.flushEvery, m.slowness = pick(s, 1, s.flushEvery), pick(s, 200*time.Microsecond, 20*time.Millisecond, 300*time.Millisecond, 5*time.Second)
 }
 
@@ -221,7 +221,7 @@ func (s *fleetSimulation) agentFault(m *machine) {
 			})
 		})
 	}
-	switch s.random.IntN(11) {
+	switch s.random.IntN(12) {
 	case 0:
 		s.halt(m)
 		s.restart(m, free)
@@ -256,11 +256,19 @@ func (s *fleetSimulation) agentFault(m *machine) {
 	case 10: // replaced by a machine of the same name
 		m.kill()
 		s.after(15, func() { s.idle[m] = true; m.flush(); s.join(m.name) })
+	case 11:
+		if s.usual.period > 0 { // they go by the host's clock alone
+			free()
+			return
+		}
+		// It stays busy, since an agent that read the wrong stamps again could not tell.
+		m.setClock(pick[int64](s, -1, 1) * (10 + s.random.Int64N(80)))
+		s.after(30, func() { m.setClock(0) })
 	}
 }
 
 func (s *fleetSimulation) changeOption(o *settings) {
-	switch s.random.IntN(7) {
+	switch s.random.IntN(9) {
 	case 0:
 		o.log.Tags = pick(s, nil, []string{"code"}, []string{"code", "vhost"})
 	case 1:
@@ -274,7 +282,9 @@ func (s *fleetSimulation) changeOption(o *settings) {
 	case 5:
 		o.windows = pick(s, o.windows[:1], []time.Duration{10 * time.Second, 2 * time.Minute}, []time.Duration{2 * time.Hour})
 	case 6:
-		o.period *= 2
+		o.period = 2 * o.period
+	default:
+		o.log.NoLatency = true
 	}
 }
 
