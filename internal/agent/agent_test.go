@@ -10,10 +10,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/internal/testbed"
 	"github.com/trailcount/trailcount/mempool"
@@ -46,32 +50,43 @@ func v1Config(t *testing.T, dir, server string) *Config {
 }
 
 // copyFixture changes only the folder and the server that the file names.
-func copyFixture(t *testing.T, dir string, cfg *Config) {
-	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+func copyFixture(t *testing.T, name, dir string, cfg *Config) statefile.Contents {
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/"+name)))
 	file, contents, err := statefile.Open(cfg.StateFile, statefile.Owner{Host: "web-01", Prefix: "web"})
 	require.NoError(t, err)
 	defer file.Close()
 	moved := strings.NewReplacer(v1Folder, dir, v1Server, cfg.Memcached.Servers[0])
 	for section, part := range contents.Parts {
 		part.Notes = []byte(moved.Replace(string(part.Notes)))
+		contents.Parts[section] = part
 		require.NoError(t, file.Commit(section, part))
 	}
+	return contents
+}
+
+// resumeAt returns an agent that has opened its state file, and has not yet counted.
+func resumeAt(t *testing.T, cfg *Config, now time.Time) *Agent {
+	a, err := newAgent(cfg, func(warning string) { t.Error(warning) }, now)
+	require.NoError(t, err)
+	t.Cleanup(a.pool.Close)
+	require.True(t, a.resume(t.Context(), now))
+	t.Cleanup(a.close)
+	return a
+}
+
+func describe(key series.Key, length window.Length, values ...any) string {
+	return strings.TrimSpace(fmt.Sprintln(append([]any{strings.ReplaceAll(string(key), "\x00", " "), length}, values...)...))
 }
 
 func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	dir, server := t.TempDir(), testbed.NewMemcached(t)
 	cfg := v1Config(t, dir, server.Addr)
-	copyFixture(t, dir, cfg)
+	copyFixture(t, "v1", dir, cfg)
 	testbed.WriteFile(t, dir, "access.log", v1Log+`b.example:443 192.0.2.1 - - [10/Mar/2025:12:00:10 +0000] "GET / HTTP/1.1" 200 1 "-" "-"`+"\n")
 	server.Set("web_orders", "147")
 
 	now := v1Saved.Add(time.Minute)
-	a, err := newAgent(cfg, func(warning string) { t.Error(warning) }, now)
-	require.NoError(t, err)
-	defer a.pool.Close()
-	require.True(t, a.resume(t.Context(), now))
-	defer a.state.Close()
-	defer a.logs.Close()
+	a := resumeAt(t, cfg, now)
 	defer a.keys.share(true)
 	a.step(now)
 	a.keys.sample(t.Context(), now)
@@ -84,7 +99,7 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 		// It has lost its nonce as well, so the key may have begun again.
 		require.Positive(t, total.Missing)
 		if total.Series.Counter() != "requests" {
-			got = append(got, fmt.Sprint(strings.ReplaceAll(string(total.Series), "\x00", " "), " ", total.Window, " ", total.Sum()))
+			got = append(got, describe(total.Series, total.Window, total.Sum()))
 		}
 	}
 	require.ElementsMatch(t, []string{
@@ -97,4 +112,87 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 		require.Zero(t, total.Missing)
 	}
 	require.EqualValues(t, 1, a.logs.Health.Load().LinesRead, "only the new line is read")
+}
+
+// testdata/annex1/state.db never changes either. It is of format 1 too, with what the first release
+// does not have. The agent that wrote it had read annexLog by 12:00:10, and had emitted no period.
+// Since 11:59:50 it had seen web_orders go from 100 to 140, and web_sales_se from 5 to 12 and down to 11.
+const annexLog = `a.example:443 192.0.2.1 - - [10/Mar/2025:11:58:10 +0000] "GET / HTTP/1.1" 200 4000 "-" "-" rt=2.000
+a.example:443 192.0.2.1 - - [10/Mar/2025:11:59:30 +0000] "GET / HTTP/1.1" 500 300 "-" "-" rt=0.200
+b.example:443 192.0.2.2 - - [10/Mar/2025:11:59:31 +0000] "GET / HTTP/1.1" 200 20 "-" "-" rt=0.050
+a.example:443 192.0.2.1 - - [10/Mar/2025:12:00:05 +0000] "GET / HTTP/1.1" 200 50000 "-" "-" rt=0.010
+`
+
+func annexConfig(t *testing.T, dir, server string) *Config {
+	cfg := v1Config(t, dir, server)
+	sales, err := appkeys.NewTemplate("web", "sales_{country}", "")
+	require.NoError(t, err)
+	cfg.Logs[0].Kind, err = logcount.NewKind(logcount.Options{Tags: []string{"vhost"}, Top: []string{"client"}})
+	require.NoError(t, err)
+	cfg.Keys, cfg.Windows.Lengths, cfg.MaxSeries, cfg.Period = append(cfg.Keys, sales), []window.Length{300}, 1, 60
+	return cfg
+}
+
+func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
+	dir, server := t.TempDir(), testbed.NewMemcached(t)
+	cfg := annexConfig(t, dir, server.Addr)
+	saved := copyFixture(t, "annex1", dir, cfg)
+	testbed.WriteFile(t, dir, "access.log", annexLog+`a.example:443 192.0.2.2 - - [10/Mar/2025:12:00:20 +0000] "GET / HTTP/1.1" 200 1 "-" "-" rt=0.040`+"\n")
+	server.Set("web_tc~n", "example")
+	server.Set("web_orders", "147")
+	server.Set("web_sales_se", "14")
+
+	now := v1Saved.Add(70 * time.Second)
+	a := resumeAt(t, cfg, now)
+	defer func() { require.NoError(t, a.publisher.Close(t.Context())) }()
+	require.JSONEq(t, string(saved.Parts[statefile.Logs].Notes), string(a.logs.Notes()), "no field is dropped")
+	ledger, err := keyledger.Decode(saved.Parts[statefile.Keys].Notes)
+	require.NoError(t, err)
+	require.JSONEq(t, string(saved.Parts[statefile.Keys].Notes), string(ledger.Encode()))
+	a.step(now)
+	_, err = a.keys.sampler.Search(t.Context(), now)
+	require.NoError(t, err)
+	a.keys.sample(t.Context(), now)
+
+	table, s := sums.New(cfg.Windows.Lengths, 10), a.publisher.Latest()
+	require.NoError(t, table.Set(s.Pages))
+	table.Move(now.Unix())
+	r := table.Report(sums.Alone("web", &s.Head, now.Unix()))
+	var got []string
+	for _, total := range r.Totals {
+		if total.Series.Counter() == "bytes" {
+			got = append(got, describe(total.Series, total.Window, total.Sum(), total.Missing))
+		}
+	}
+	for _, l := range r.Latencies {
+		got = append(got, describe("latency", l.Window, l.Count(), l.MeanMillis(), l.Within, l.Missing))
+		require.InEpsilon(t, 50, l.PercentileMillis(500), 0.01)
+	}
+	for _, top := range r.Tops {
+		got = append(got, describe(series.Key(top.Counter), top.Window, top.Items, top.Missing))
+	}
+	for _, total := range a.logs.Periods.Take(100, now) {
+		if total.Series.Counter() == "bytes" {
+			got = append(got, describe(total.Series, total.Window, time.Unix(total.End, 0).UTC().Format("to 15:04"), total.Sum(), total.Seconds, total.Missing))
+		}
+	}
+	for _, key := range a.keys.sampler.Totals(now) {
+		got = append(got, describe(key.Total.Series, key.Total.Window, key.Total.Sum(), key.Total.Seconds, key.Total.Missing))
+	}
+	require.Equal(t, []string{
+		"bytes 5m 54321 0", "bytes vhost a.example 5m 54301 0", "bytes vhost other 5m 20 0",
+		"latency 5m 5 460 [{100ms 3} {300ms 4} {1s 4}] 0",
+		"requests 5m [{192.0.2.1 3 3} {192.0.2.2 2 2}] 0", "bytes 5m [{192.0.2.1 54300 54300} {192.0.2.2 21 21}] 0", "errors 5m [{192.0.2.1 1 1}] 0",
+		"bytes 1m to 11:59 4000 50 0", "bytes vhost a.example 1m to 11:59 4000 50 0",
+		"bytes 1m to 12:00 320 60 0", "bytes vhost a.example 1m to 12:00 300 60 0", "bytes vhost other 1m to 12:00 20 60 0",
+		"bytes 1m to 12:01 50001 60 0", "bytes vhost a.example 1m to 12:01 50001 60 0",
+		"orders 5m 47 80 0", "sales 5m 10 80 1", "sales country se 5m 10 80 1",
+	}, got)
+	require.EqualValues(t, 1, a.logs.Health.Load().LinesRead, "only the new line is read")
+
+	// The page of folds still tells that b.example went to other, should another host name it.
+	columns, err := s.Of(record.Folds)[0].Columns()
+	require.NoError(t, err)
+	folded := series.Key("bytes").With("vhost", "b.example")
+	require.Contains(t, columns, record.Column{Series: folded.GroupKey(folded.Group())})
 }

@@ -97,7 +97,7 @@ func (s *Source) Close() { s.follower.Close() }
 
 // Notes makes the logs a [writer.Keeper].
 func (s *Source) Notes() []byte {
-	text, _ := json.Marshal(notes{Saved: s.follower.Save(), Periods: s.Periods.runs, Lag: s.lag}) // plain values cannot fail
+	text, _ := json.Marshal(notes{Format: notesFormat, Saved: s.follower.Save(), Periods: s.Periods.runs, Lag: s.lag}) // plain values cannot fail
 	return text
 }
 

@@ -294,6 +294,22 @@ func TestAPeriodThatIsTakenUpAgainKeepsItsFirstPart(t *testing.T) {
 	require.Equal(t, h.served(0, off)+h.served(on, record.Never), size)
 }
 
+func TestNotesOfANewerFormatAreNotGuessedAt(t *testing.T) {
+	h := newBilledHost(t)
+	h.start(time.Hour)
+	h.pass(10*time.Minute, 10*time.Second)
+	h.notes = bytes.Replace(h.notes, []byte(`"format":1`), []byte(`"format":2`), 1)
+	patterns, files := h.source.Recognises(h.notes)
+	require.Equal(t, []bool{true, false}, []bool{patterns, files}, "it may have counted our logs, and we cannot go on from it")
+	h.kill()
+	h.pass(time.Minute, 10*time.Second)
+	h.start(time.Hour)
+	require.Equal(t, h.now.Unix()+1, h.saved.Head.LostBefore)
+	h.pass(time.Hour, 10*time.Second)
+	_, _, missing := h.billed()
+	require.EqualValues(t, 1, missing)
+}
+
 func TestOnlyTheLastFiveMinutesAreRepeated(t *testing.T) {
 	h := newBilledHost(t)
 	h.start(time.Minute)

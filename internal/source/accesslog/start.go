@@ -2,15 +2,22 @@ package accesslog
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/follow"
 )
 
+// notesFormat rises if a field changes its meaning, and not for one that may be ignored.
+const notesFormat = 1
+
 // notes is what is kept of the logs, beside their pages.
 type notes struct {
+	// Format is absent from those of the first release.
+	Format int `json:"format"`
 	follow.Saved
 	Periods []run `json:"periods,omitempty"`
 	Lag     int64 `json:"lag,omitempty"`
@@ -18,12 +25,19 @@ type notes struct {
 	Misread bool `json:"misread,omitempty"`
 }
 
-// Recognises says whether another writer's notes have any of our patterns, and
+func decodeNotes(text []byte) (n notes, err error) {
+	if err = json.Unmarshal(text, &n); n.Format > notesFormat {
+		err = record.ErrNewer
+	}
+	return n, err
+}
+
+// Recognises says whether another writer's notes may have any of our patterns, and
 // whether a file that they have a position in is here.
 func (s *Source) Recognises(text []byte) (patterns, files bool) {
-	var n notes
-	if json.Unmarshal(text, &n) != nil {
-		return false, false
+	n, err := decodeNotes(text)
+	if err != nil {
+		return true, false
 	}
 	return s.follower.Shares(n.Saved), n.Present()
 }
@@ -31,9 +45,12 @@ func (s *Source) Recognises(text []byte) (patterns, files bool) {
 // Resume goes on from a snapshot and its notes, as the same writer. Without notes
 // it goes on from the logs' ends. A snapshot from memcached has no periods.
 func (s *Source) Resume(snapshot *history.Snapshot, text []byte, hasPeriods bool, now time.Time) {
-	var n notes
+	n, err := decodeNotes(text)
+	if err != nil && text != nil {
+		s.log.Warn("notes", fmt.Errorf("the saved positions cannot be used, so reading from the logs' ends: %w", err))
+	}
 	next := snapshot.Head.BeatMilli/1000 + 1
-	if s.history.Resume(snapshot); json.Unmarshal(text, &n) != nil {
+	if s.history.Resume(snapshot); err != nil {
 		n, next = notes{Misread: true}, now.Unix()+1
 	}
 	if n.Misread {

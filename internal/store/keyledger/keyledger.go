@@ -22,8 +22,12 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 )
 
-// maxLedgerBytes limits what a shared ledger may unpack to.
-const maxLedgerBytes = 64 << 20
+const (
+	// format rises if a field of a ledger changes its meaning, and not for one that may be ignored.
+	format = 1
+	// maxLedgerBytes limits what a shared ledger may unpack to.
+	maxLedgerBytes = 64 << 20
+)
 
 // History is one sampler's.
 type History struct {
@@ -91,10 +95,12 @@ type Track struct {
 	Doubts
 }
 
-// stored adds what the first release has in place of tracks.
+// stored is a ledger as JSON.
 type stored struct {
+	Format int `json:"format"`
 	*Ledger
-	Began map[string]int64 `json:"began"`
+	// Began is what the first release has in place of a format and tracks.
+	Began map[string]int64 `json:"began,omitempty"`
 }
 
 const totalSuffix = " total"
@@ -106,7 +112,7 @@ func New(servers []string) *Ledger {
 
 // Encode returns the notes for a state file, which the first release can read too.
 func (l *Ledger) Encode() []byte {
-	s := stored{l, map[string]int64{}}
+	s := stored{format, l, map[string]int64{}}
 	for name, t := range l.Tracks {
 		if string(t.Series) == name {
 			s.Began[name+totalSuffix] = t.Began
@@ -119,7 +125,9 @@ func (l *Ledger) Encode() []byte {
 // Decode is the reverse of [Ledger.Encode].
 func Decode(text []byte) (*Ledger, error) {
 	s := stored{Ledger: New(nil)}
-	if err := json.Unmarshal(text, &s); err != nil {
+	if err := json.Unmarshal(text, &s); s.Format > format {
+		return nil, record.ErrNewer
+	} else if err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(s.Tracks, func(_ string, t *Track) bool { return t == nil || t.Series != "" && !t.Series.Valid() })
@@ -144,7 +152,7 @@ func (h History) Packed() *history.Snapshot {
 	w := packers.Get().(*flate.Writer)
 	defer packers.Put(w)
 	w.Reset(&packed)
-	_ = json.NewEncoder(w).Encode(h.Ledger) // a buffer takes anything
+	_ = json.NewEncoder(w).Encode(stored{Format: format, Ledger: h.Ledger}) // a buffer takes anything
 	_ = w.Close()
 	notes := record.NotesPage(h.Head.Writer, h.Head.Version, packed.Bytes())
 	if notes == nil {
