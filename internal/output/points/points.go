@@ -2,7 +2,6 @@
 package points
 
 import (
-	"fmt"
 	"strconv"
 	"time"
 
@@ -19,13 +18,7 @@ import (
 // maxNamed limits the hosts that are named as missing from one window.
 const maxNamed = 100
 
-var (
-	classFields = [series.Classes]string{"sum_other", "sum_1xx", "sum_2xx", "sum_3xx", "sum_4xx", "sum_5xx"}
-	percentiles = []struct {
-		field    string
-		permille int64
-	}{{"p50_ms", 500}, {"p90_ms", 900}, {"p95_ms", 950}, {"p99_ms", 990}, {"p999_ms", 999}}
-)
+var classFields = [series.Classes]string{"sum_other", "sum_1xx", "sum_2xx", "sum_3xx", "sum_4xx", "sum_5xx"}
 
 // Fleet passes on the points of a report.
 func Fleet(r *sums.Report, emit func(telegraf.Metric)) {
@@ -125,11 +118,10 @@ func total(name string, t *sums.Total) telegraf.Metric {
 }
 
 func latency(l *sums.Latency) telegraf.Metric {
-	m, count := point("trailcount_latency", &l.Scope, l.Series), l.Count()
-	if m.AddField("count", count); count > 0 {
-		m.AddField("mean_ms", l.MeanMillis())
-		for _, p := range percentiles {
-			m.AddField(p.field, l.PercentileMillis(p.permille))
+	m, d := point("trailcount_latency", &l.Scope, l.Series), DurationsOf(l.Histogram)
+	if m.AddField("count", d.Count); d.Count > 0 {
+		for i, ms := range d.Millis() {
+			m.AddField(DurationFields[i], ms)
 		}
 	}
 	for _, w := range l.Within {
@@ -139,18 +131,6 @@ func latency(l *sums.Latency) telegraf.Metric {
 	m.AddField("hosts", int64(l.Hosts))
 	m.AddField("missing", int64(l.Missing))
 	return m
-}
-
-// Threshold returns a duration as a whole number of its largest unit: 1s, 2500ms, 250us.
-func Threshold(d time.Duration) string {
-	switch {
-	case d%time.Second == 0:
-		return window.Length(d / time.Second).String()
-	case d%time.Millisecond == 0:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	default:
-		return fmt.Sprintf("%dus", d.Microseconds())
-	}
 }
 
 // Health returns the trailcount_health point.

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/trailcount/trailcount/internal/output/points"
 )
 
 // WriteJSON writes the whole report as one object.
@@ -39,9 +41,7 @@ func (r *Report) WriteCSV(out io.Writer) error {
 		header = append(header, "status_"+class)
 	}
 	if r.per == "" {
-		for _, name := range latencyNames {
-			header = append(header, name+"_ms")
-		}
+		header = append(header, points.DurationFields[:]...)
 	}
 	_ = w.Write(append(header, "partly_folded")) // Error has it
 	for _, row := range rows {
@@ -54,7 +54,7 @@ func (r *Report) WriteCSV(out io.Writer) error {
 			cells = append(cells, strconv.FormatInt(n, 10))
 		}
 		if row.Latency != nil {
-			for _, ms := range row.Latency.millis() {
+			for _, ms := range row.Latency.Millis() {
 				cells = append(cells, strconv.FormatFloat(ms, 'f', 3, 64))
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/output/logfile"
+	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
@@ -78,21 +79,8 @@ func (c Classes) list() [series.Classes]int64 {
 
 // Latency is that of the requests that have a duration.
 type Latency struct {
-	Count  int64    `json:"count"`
-	Mean   float64  `json:"mean_ms"`
-	P50    float64  `json:"p50_ms"`
-	P90    float64  `json:"p90_ms"`
-	P95    float64  `json:"p95_ms"`
-	P99    float64  `json:"p99_ms"`
-	P999   float64  `json:"p999_ms"`
+	points.Durations
 	Within []Within `json:"within,omitempty"`
-}
-
-var latencyNames = [...]string{"mean", "p50", "p90", "p95", "p99", "p999"}
-
-// millis is in the order of latencyNames.
-func (l *Latency) millis() [len(latencyNames)]float64 {
-	return [...]float64{l.Mean, l.P50, l.P90, l.P95, l.P99, l.P999}
 }
 
 // Within is how many requests took no longer than a threshold.

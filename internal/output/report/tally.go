@@ -11,6 +11,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/output/logfile"
+	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/internal/process/warn"
 )
 
@@ -140,10 +141,9 @@ func (t *tally) totals(c *counts, h *summary.Histogram) Totals {
 		totals.Bytes = &c.bytes
 	}
 	if h.Count() > 0 {
-		p := h.PercentileMillis
-		totals.Latency = &Latency{Count: h.Count(), Mean: h.MeanMillis(), P50: p(500), P90: p(900), P95: p(950), P99: p(990), P999: p(999)}
+		totals.Latency = &Latency{Durations: points.DurationsOf(h)}
 		for _, w := range h.Within {
-			totals.Latency.Within = append(totals.Latency.Within, Within{w.Threshold.String(), w.N})
+			totals.Latency.Within = append(totals.Latency.Within, Within{points.Threshold(w.Threshold), w.N})
 		}
 	}
 	return totals

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
+	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/internal/output/screen"
 	"github.com/trailcount/trailcount/internal/source/route"
 )
@@ -93,8 +94,8 @@ func (r *Report) classes() (parts []string) {
 }
 
 func (l *Latency) percentiles() (parts []string) {
-	for i, ms := range l.millis() {
-		parts = append(parts, latencyNames[i]+" "+screen.Millis(ms))
+	for i, ms := range l.Millis() {
+		parts = append(parts, strings.TrimSuffix(points.DurationFields[i], "_ms")+" "+screen.Millis(ms))
 	}
 	return parts
 }

@@ -1,6 +1,10 @@
 package show
 
-import "time"
+import (
+	"time"
+
+	"github.com/trailcount/trailcount/internal/output/points"
+)
 
 // Fleet is what one block's prefix looks like. Its JSON is what scripts read, and
 // docs/show.md describes it.
@@ -66,14 +70,8 @@ type Requests struct {
 
 // Latency has the fields of a trailcount_latency point. With a Count of 0, the durations are 0 too.
 type Latency struct {
-	Time    time.Time        `json:"time"`
-	Count   int64            `json:"count"`
-	Mean    float64          `json:"mean_ms"`
-	P50     float64          `json:"p50_ms"`
-	P90     float64          `json:"p90_ms"`
-	P95     float64          `json:"p95_ms"`
-	P99     float64          `json:"p99_ms"`
-	P999    float64          `json:"p999_ms"`
+	Time time.Time `json:"time"`
+	points.Durations
 	Within  map[string]int64 `json:"within"`
 	Missing int              `json:"missing"`
 }

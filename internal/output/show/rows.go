@@ -163,11 +163,7 @@ func (g *group) row(name string) Row {
 }
 
 func newLatency(h *summary.Histogram, c sums.Coverage) *Latency {
-	l := &Latency{Time: time.Unix(c.End, 0), Count: h.Count(), Within: map[string]int64{}, Missing: c.Missing}
-	if l.Count > 0 {
-		l.Mean, l.P50, l.P90, l.P95 = h.MeanMillis(), h.PercentileMillis(500), h.PercentileMillis(900), h.PercentileMillis(950)
-		l.P99, l.P999 = h.PercentileMillis(990), h.PercentileMillis(999)
-	}
+	l := &Latency{Time: time.Unix(c.End, 0), Durations: points.DurationsOf(h), Within: map[string]int64{}, Missing: c.Missing}
 	for _, w := range h.Within {
 		l.Within[points.Threshold(w.Threshold)] = w.N
 	}

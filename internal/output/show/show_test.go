@@ -19,6 +19,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/internal/output/screen"
 	"github.com/trailcount/trailcount/internal/output/show"
 	"github.com/trailcount/trailcount/internal/process/warn"
@@ -275,7 +276,7 @@ func TestGoServicesAreShown(t *testing.T) {
 }
 
 func TestAPageFitsAnyScreen(t *testing.T) {
-	row := show.Row{Name: strings.Repeat("/長い\x1b[2J", 20), Requests: &show.Requests{Sum5xx: 1}, Bytes: &show.Amount{}, Latency: &show.Latency{Count: 1}}
+	row := show.Row{Name: strings.Repeat("/長い\x1b[2J", 20), Requests: &show.Requests{Sum5xx: 1}, Bytes: &show.Amount{}, Latency: &show.Latency{Durations: points.Durations{Count: 1}}}
 	f := show.Fleet{Prefix: "web", Window: "1m", Traffic: []show.Traffic{{Total: row, By: "route"}}, Keys: []show.Key{{Prefix: "web", Name: "orders"}}}
 	for i := range 100 {
 		traffic := &f.Traffic[0]
