@@ -13,27 +13,38 @@ import (
 	"github.com/trailcount/trailcount/mempool"
 )
 
-// printTotals waits out the delay, and prints a fleet's grand totals of the last minute.
-func printTotals(prefix string) {
-	reader, err := fleet.NewReader(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: prefix})
+// fleetNamed returns its Config. servers is a list such as {"cache-1:11211", "cache-2:11211"}.
+func fleetNamed(prefix string) fleet.Config {
+	return fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: prefix, Windows: []time.Duration{time.Minute}}
+}
+
+// readerAfterDelay returns a reader once its windows, which end 2 s before the present, have all that was counted.
+func readerAfterDelay(prefix string) *fleet.Reader {
+	reader, err := fleet.NewReader(fleetNamed(prefix))
 	if err != nil {
 		log.Panic(err)
 	}
-	defer reader.Close()
 	time.Sleep(3 * time.Second)
+	return reader
+}
+
+// printTotals prints a fleet's grand totals.
+func printTotals(prefix string) {
+	reader := readerAfterDelay(prefix)
+	defer reader.Close()
 	totals, err := reader.Totals(context.Background())
 	if err != nil {
 		log.Panic(err)
 	}
 	for _, t := range totals {
-		if t.Window == time.Minute && len(t.Tags) == 0 {
+		if len(t.Tags) == 0 {
 			fmt.Println(t.Counter, t.Sum, "missing", t.Missing)
 		}
 	}
 }
 
 func ExampleWriter() {
-	writer, err := fleet.NewWriter(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "shop"})
+	writer, err := fleet.NewWriter(fleetNamed("shop"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -50,7 +61,7 @@ func ExampleWriter() {
 }
 
 func ExampleWriter_Handler() {
-	writer, err := fleet.NewWriter(fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "api"})
+	writer, err := fleet.NewWriter(fleetNamed("api"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -109,8 +120,7 @@ func ExampleReader() {
 }
 
 func ExampleTimer() {
-	cfg := fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "search", Windows: []time.Duration{time.Minute}}
-	writer, err := fleet.NewWriter(cfg)
+	writer, err := fleet.NewWriter(fleetNamed("search"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -126,12 +136,8 @@ func ExampleTimer() {
 		log.Fatal(err)
 	}
 
-	reader, err := fleet.NewReader(cfg)
-	if err != nil {
-		log.Fatal(err)
-	}
+	reader := readerAfterDelay("search")
 	defer reader.Close()
-	time.Sleep(3 * time.Second) // windows end 2 s before the present
 	latencies, err := reader.Latencies(context.Background())
 	if err != nil {
 		log.Panic(err)
@@ -143,8 +149,7 @@ func ExampleTimer() {
 }
 
 func ExampleReader_Latencies() {
-	cfg := fleet.Config{Memcached: mempool.Config{Servers: servers}, Prefix: "users", Windows: []time.Duration{time.Minute}}
-	writer, err := fleet.NewWriter(cfg)
+	writer, err := fleet.NewWriter(fleetNamed("users"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -161,12 +166,8 @@ func ExampleReader_Latencies() {
 		log.Fatal(err)
 	}
 
-	reader, err := fleet.NewReader(cfg)
-	if err != nil {
-		log.Fatal(err)
-	}
+	reader := readerAfterDelay("users")
 	defer reader.Close()
-	time.Sleep(3 * time.Second) // windows end 2 s before the present
 	latencies, err := reader.Latencies(context.Background())
 	if err != nil {
 		log.Panic(err)

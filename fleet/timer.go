@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"maps"
 	"runtime"
 	"sync"
 	"time"
@@ -34,7 +33,7 @@ func (w *Writer) Timer(name string, tags map[string]string) (*Timer, error) {
 	if err != nil {
 		return nil, err
 	}
-	for tag := range maps.Keys(tags) {
+	for tag := range tags {
 		if err := series.ValidateTagName(tag); err != nil {
 			return nil, fmt.Errorf("timer %q: %w", name, err)
 		}
