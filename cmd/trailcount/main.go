@@ -7,15 +7,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/influxdata/telegraf"
-	"github.com/influxdata/telegraf/logger"
 
 	"github.com/trailcount/trailcount/internal/output/execd"
 	"github.com/trailcount/trailcount/internal/process/version"
@@ -111,16 +107,5 @@ func runAgent(args []string) error {
 	// Telegraf drops the lines that it has not read when the process ends.
 	_ = os.Stdout.Close()
 	time.Sleep(200 * time.Millisecond)
-	return err
-}
-
-// redirectTelegrafLog passes on the warnings of Telegraf's packages and of the plugin.
-func redirectTelegrafLog() error {
-	logger.RedirectLogging(io.Discard)
-	_, err := logger.AddCallback(func(level telegraf.LogLevel, _ time.Time, _ string, _ map[string]any, message ...any) {
-		if level <= telegraf.Warn {
-			say(level.Indicator(), fmt.Sprint(message...))
-		}
-	})
 	return err
 }

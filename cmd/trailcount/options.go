@@ -12,9 +12,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/influxdata/telegraf/config"
-	"github.com/influxdata/telegraf/models"
 
-	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/plugins/inputs/trailcount"
 )
 
@@ -64,7 +62,10 @@ func (o *options) addAgentFlags() {
 	})
 	o.StringVar(&b.Protocol, "protocol", b.Protocol, "the `NAME` of the servers' protocol: text or binary")
 	o.Func("key", "count the key PREFIX_`NAME`, which applications increment; * matches any text; repeats", appendTo(&o.keys))
-	o.Func("template", "count the keys that match a `TEMPLATE`, such as orders_{country}, with its tags; repeats", o.addTemplate)
+	o.Func("template", "count the keys that match a `TEMPLATE`, such as orders_{country}, with its tags; repeats", func(template string) error {
+		b.Buckets = append(b.Buckets, trailcount.Bucket{Templates: []string{template}})
+		return nil
+	})
 	o.Func("log", "count the access logs that match a `PATTERN`; repeats", appendTo(&o.log.Files))
 	o.Func("delay", "end the windows a `DURATION` before the present (default 2s)", setDuration(&b.Delay))
 	o.StringVar(&b.Report, "report", b.Report, "`WHEN` to emit the fleet's points: auto, always or never")
@@ -93,14 +94,6 @@ func (o *options) given(names ...string) (name string) {
 		}
 	})
 	return name
-}
-
-// logBlock returns the settings of a command that reads the files that it is given.
-func (o *options) logBlock() (*agent.Config, error) {
-	o.log.Files = []string{"-"}
-	o.block.AccessLogs = []trailcount.AccessLog{o.log}
-	err := o.block.Init()
-	return o.block.Settings(), err
 }
 
 // setDuration reads a duration as Telegraf's configuration does.
@@ -170,58 +163,4 @@ func (o *options) help() error {
 		}
 	})
 	return w.Flush()
-}
-
-// load returns the blocks, checked, both as Telegraf runs them and as settings.
-func (o *options) load() (inputs []*models.RunningInput, blocks []*agent.Config, err error) {
-	if err := redirectTelegrafLog(); err != nil {
-		return nil, nil, err
-	}
-	where := func(int) string { return "" }
-	if o.configFile == "" {
-		inputs, err = o.fromFlags()
-	} else {
-		inputs, err = o.fromFile()
-		where = func(i int) string { return fmt.Sprintf("%s, block %d: ", o.configFile, i+1) }
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	for i, input := range inputs {
-		if err := input.Init(); err != nil {
-			return nil, nil, fmt.Errorf("%s%w", where(i), err)
-		}
-		blocks = append(blocks, input.Input.(*trailcount.Trailcount).Settings())
-	}
-	if err := agent.Reconcile(blocks); err != nil {
-		return nil, nil, fmt.Errorf("%s, %w", o.configFile, err)
-	}
-	return inputs, blocks, nil
-}
-
-func (o *options) fromFlags() ([]*models.RunningInput, error) {
-	if len(o.keys) > 0 {
-		o.block.Buckets = append(o.block.Buckets, trailcount.Bucket{Keys: o.keys})
-	}
-	if len(o.log.Files) > 0 {
-		o.block.AccessLogs = []trailcount.AccessLog{o.log}
-	} else if name := o.given("log-format", "tags", "route", "exclude", "top", "latency-tags"); o.log.Format != "" || len(slices.Concat(o.log.Tags, o.log.Routes, o.log.Exclude, o.log.Top, o.log.LatencyTags)) > 0 {
-		return nil, fmt.Errorf("--%s needs --log", name)
-	}
-	return []*models.RunningInput{models.NewRunningInput(o.block, &models.InputConfig{Name: "trailcount"})}, nil
-}
-
-func (o *options) fromFile() (inputs []*models.RunningInput, err error) {
-	if name := o.given(o.blockFlags...); name != "" {
-		return nil, fmt.Errorf("--%s cannot be combined with --config: put the option in the file", name)
-	}
-	c := config.NewConfig()
-	c.Agent.OmitHostname = true // the Telegraf that runs us adds its own
-	if err := c.LoadConfig(o.configFile); err != nil {
-		return nil, err
-	}
-	if len(c.Inputs) == 0 {
-		return nil, fmt.Errorf("%s has no [[inputs.trailcount]] block: is it commented out, or do its lines end in CR alone?", o.configFile)
-	}
-	return c.Inputs, nil
 }

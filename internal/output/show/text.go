@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/output/screen"
 )
 
@@ -78,19 +79,21 @@ func (t *text) absences() {
 		if a.Origin == record.App.String() {
 			name += " (Go service)"
 		}
-		if slices.Contains([]string{"silent", "stopped", "behind"}, a.Reason) {
+		if slices.Contains([]sums.Reason{sums.Silent, sums.Stopped, sums.Behind}, sums.Reason(a.Reason)) {
 			name += " (" + screen.Seconds(a.LagSeconds) + ")"
 		}
 		lead += ", " + a.Reason + ": "
 		names[lead] = append(names[lead], name)
 	}
-	for _, other := range []bool{false, true} {
-		for _, lead := range slices.Sorted(maps.Keys(names)) {
-			if strings.HasPrefix(lead, "Missing from") == other {
-				t.parts = append(t.parts, list(map[bool]screen.Style{false: screen.Bad, true: screen.Warning}[other], lead, names[lead]))
-			}
+	var others []section
+	for _, lead := range slices.Sorted(maps.Keys(names)) {
+		if strings.HasPrefix(lead, "Missing from") {
+			others = append(others, list(screen.Warning, lead, names[lead]))
+		} else {
+			t.parts = append(t.parts, list(screen.Bad, lead, names[lead]))
 		}
 	}
+	t.parts = append(t.parts, others...)
 }
 
 var rowColumns = []screen.Column{
@@ -108,6 +111,7 @@ func (t *text) hosts(traffic *Traffic) {
 			bad++
 		}
 	}
+	delete(versions, "")
 	hosts := screen.Table{Columns: slices.Concat([]screen.Column{{Title: title}, {Title: "STATE"}}, rowColumns,
 		[]screen.Column{{Title: "MOST 5XX", Optional: true}, {Title: "VERSION", Optional: true}})}
 	state := screen.Cell{}
@@ -123,7 +127,7 @@ func (t *text) hosts(traffic *Traffic) {
 			state.Text += ", " + strings.Join(h.Reasons, ", ")
 		}
 		row := slices.Concat([]screen.Cell{{Text: h.Name}, state}, t.cells(h.Row, traffic.Total), []screen.Cell{{Text: h.MostErrors}})
-		if delete(versions, ""); len(versions) > 1 {
+		if len(versions) > 1 {
 			row = append(row, screen.Cell{Text: h.Version})
 		}
 		hosts.Rows = append(hosts.Rows, row)

@@ -63,7 +63,6 @@ func (o *origin) within(r sums.Report) (part sums.Report) {
 
 // describe adds the origin's traffic, timers, missing hosts and notes to a fleet.
 func (o *origin) describe(f *Fleet, writers []fleetcache.Status) {
-	o.kept = map[keptKey]bool{}
 	r, absences := o.within(*o.report), o.absences()
 	t := Traffic{Origin: o.Origin.String(), Total: total(&r), Tags: o.tags(), Tops: []Top{}}
 	t.By = choose(t.Tags, o.By)
