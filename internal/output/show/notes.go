@@ -41,6 +41,12 @@ func (o *origin) addNotes(f *Fleet, t *Traffic) {
 			f.note("A window of %v has no %s: choose a --window that is a multiple of %v.", o.Window, kindNames[kind], window.Length(kind.Width(o.Window)))
 		}
 	}
+	if l := t.Total.Latency; l != nil && l.Count == 0 && t.Total.requests() > 0 && o.Window > window.Short {
+		f.note("In a window longer than %v, latency ends at the whole minute, and no request was timed by then. Try --window 1m.", window.Short)
+	}
+	if slices.ContainsFunc(f.Missing, func(a Absence) bool { return a.Reason == string(sums.Unsupported) }) {
+		f.note("A host is unsupported if it does not count all that the others do, such as latency, or began to within the window, as after an upgrade.")
+	}
 	if known(t.Total.Latency).Count > 0 && len(t.Rows) > 0 && !slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Latency != nil }) && o.By != "" {
 		f.note("Latency is not split by %s. The agents' --latency-tags say what it is split by.", t.By)
 	}
@@ -66,10 +72,14 @@ func (f *Fleet) noteExpected(totals []sums.Total, length window.Length, expected
 }
 
 // NoSuchTag returns an error that lists the fleets' tags, unless one of them is
-// that which was asked for. Hosts have a table of their own, so "host" is always there.
+// that which was asked for. Hosts have a table of their own, so "host" is always there,
+// and so do other counters, with their tags.
 func NoSuchTag(fleets []Fleet, by string) error {
 	var tags []string
 	for _, f := range fleets {
+		if slices.ContainsFunc(f.Counters, func(c Counter) bool { return c.Tags[by] != "" }) {
+			return nil
+		}
 		for _, t := range f.Traffic {
 			tags = append(tags, t.Tags...)
 		}

@@ -91,10 +91,13 @@ func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
 			o.describe(&f, writers)
 		}
 	}
-	f.addCounters(report.Totals, trends, func(t *sums.Total) bool { return !origins[t.Origin].keeps(record.Counts, t.Window) })
+	// Keys go by the logs, whose agents sample them too.
+	origins[record.Key] = origins[record.Log]
+	unkept := func(t *sums.Total) bool { return !origins[t.Origin].keeps(record.Counts, t.Window) }
+	f.addCounters(report.Totals, trends, unkept)
 	f.noteExpected(report.Totals, v.Window, v.cfg.ExpectedHosts)
 
-	f.addCounters(v.keys.totals(ctx, now, trends[record.Key]), trends, func(*sums.Total) bool { return false })
+	f.addCounters(v.keys.totals(ctx, now, trends[record.Key]), trends, unkept)
 	f.Keys = append(f.Keys, v.keys.present(ctx, now)...)
 	return f, nil
 }

@@ -228,6 +228,22 @@ func TestAWindowThatNoHostKeepsHasNoNumber(t *testing.T) {
 	require.Contains(t, text, "A window of 330s has no latency")
 }
 
+func TestLatencyThatHasYetToReachAWholeMinuteIsExplained(t *testing.T) {
+	s := newSite(t)
+	// The windows end just after the one request, which is 2 s into its minute.
+	end := window.Floor(time.Now().Unix()-60, 60) + 5
+	s.cfg.Windows.Delay = time.Duration(time.Now().Unix()-end) * time.Second
+	s.publish("a", []request{{"a", "/", "v", time.Now().Unix() - end + 3, 200, time.Second}})
+	_, text := s.look(show.Options{Window: 3600})
+	require.Contains(t, text, "latency ends at the whole minute")
+}
+
+func TestByTakesTheTagOfAnyCounter(t *testing.T) {
+	fleets := []show.Fleet{{Counters: []show.Counter{{Name: "orders", Tags: map[string]string{"country": "se"}}}}}
+	require.NoError(t, show.NoSuchTag(fleets, "country"))
+	require.ErrorContains(t, show.NoSuchTag(fleets, "city"), "--by city")
+}
+
 func TestAFoldedSeriesMarksEveryRowThatItMayBelongTo(t *testing.T) {
 	s := newSite(t)
 	s.maxSeries = 2
