@@ -42,7 +42,7 @@ func newOptions(usage string) *options {
 	o.Func("top", "rank a `LIST` of client, path, agent, referer, route, vhost and NAME=FIELD", appendList(&o.log.Top))
 	o.block.Latency = o.Bool("latency", true, "count latency where the logs have it; --latency=false turns it off")
 	o.Func("latency-tags", "split latency by a `LIST` of tags (default route, if it is among --tags)", appendList(&o.log.LatencyTags))
-	o.Func("thresholds", "count the requests that took no longer than each of a `LIST` (default 100ms,300ms,1s)", appendDurations(&o.block.Thresholds))
+	o.Func("thresholds", "count the requests that took no longer than each of a `LIST` (default 100ms,300ms,1s)", appendList(&o.block.Thresholds))
 	o.Func("windows", "the `LIST` of trailing windows, up to 24h (default 1m,1h)", appendDurations(&o.block.Windows))
 	o.Func("period", "emit this host's totals for each `DURATION`, such as 1h, to be added up for a bill", setDuration(&o.block.Period))
 	o.StringVar(&o.block.Hostname, "hostname", "", "this host's `NAME` (default the machine's)")
@@ -110,7 +110,6 @@ func appendTo(list *[]string) func(string) error {
 
 func appendDurations(list *[]config.Duration) func(string) error {
 	return func(values string) error {
-		*list = append([]config.Duration{}, *list...) // an empty list is not the default
 		for _, text := range splitList(values) {
 			*list = append(*list, 0)
 			if err := setDuration(&(*list)[len(*list)-1])(text); err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/config"
 
 	"github.com/trailcount/trailcount/internal/agent"
@@ -66,16 +67,38 @@ func (t *Trailcount) check() (*agent.Config, error) {
 	return c, nil
 }
 
-// durations keeps an empty list apart from none.
 func durations(list []config.Duration) []time.Duration {
-	if list == nil {
-		return nil
-	}
 	converted := make([]time.Duration, len(list))
 	for i, d := range list {
 		converted[i] = time.Duration(d)
 	}
 	return converted
+}
+
+// thresholds keeps an empty list apart from none. A bare number is refused, since
+// Telegraf would take it for seconds where a person means milliseconds.
+func thresholds(list []string) (parsed []time.Duration, err error) {
+	if list != nil {
+		parsed = make([]time.Duration, len(list))
+	}
+	for i, text := range list {
+		if parsed[i], err = time.ParseDuration(strings.TrimSpace(text)); err != nil {
+			return nil, fmt.Errorf(`thresholds: %.80q is not a duration with a unit, as in thresholds = ["300ms"]`, text)
+		}
+	}
+	return parsed, nil
+}
+
+// vet refuses a period. A delay is only warned of, since the first release ran with one.
+func (m misplaced) vet(table string, log telegraf.Logger) error {
+	const text = "%s: it belongs to the block, and does nothing in %s table: move it above the first table"
+	if m.Delay != nil {
+		log.Warnf(text, "delay", table)
+	}
+	if m.Period != nil {
+		return fmt.Errorf(text, "period", table)
+	}
+	return nil
 }
 
 func (t *Trailcount) memcached() (c mempool.Config, err error) {
@@ -91,6 +114,8 @@ func (t *Trailcount) memcached() (c mempool.Config, err error) {
 		return c, fmt.Errorf("connections: %d is less than 1", c.Connections)
 	case c.Timeout <= 0:
 		return c, fmt.Errorf("timeout: %v is not positive", c.Timeout)
+	case !slices.Contains([]mempool.Protocol{"", mempool.Text, mempool.Binary}, c.Protocol):
+		return c, fmt.Errorf("protocol: %.80q is neither text nor binary", t.Protocol)
 	case len(c.Servers) == 0:
 		return c, nil
 	}
@@ -143,6 +168,9 @@ func (t *Trailcount) sharedTLS() (*tls.Config, error) {
 
 func (t *Trailcount) keys() (keys []appkeys.Key, err error) {
 	for _, b := range t.Buckets {
+		if err := b.vet("a bucket", t.Log); err != nil {
+			return nil, err
+		}
 		if len(b.Keys)+len(b.Templates) == 0 {
 			return nil, errors.New("keys: a bucket has none, and no templates")
 		}
@@ -167,6 +195,9 @@ func (t *Trailcount) keys() (keys []appkeys.Key, err error) {
 func (t *Trailcount) logs() (logs []accesslog.Log, err error) {
 	var earlier []string
 	for _, l := range t.AccessLogs {
+		if err := l.vet("an access_log", t.Log); err != nil {
+			return nil, err
+		}
 		if len(l.Files) == 0 {
 			return nil, errors.New("files: an access_log has none")
 		}
@@ -181,9 +212,13 @@ func (t *Trailcount) logs() (logs []accesslog.Log, err error) {
 		if l.Thresholds == nil {
 			l.Thresholds = t.Thresholds
 		}
+		within, err := thresholds(l.Thresholds)
+		if err != nil {
+			return nil, err
+		}
 		kind, err := logcount.NewKind(logcount.Options{
 			Format: l.Format, Tags: l.Tags, Routes: l.Routes, Exclude: l.Exclude, Top: l.Top,
-			NoLatency: !*cmp.Or(l.Latency, t.Latency, new(true)), LatencyTags: l.LatencyTags, Thresholds: durations(l.Thresholds),
+			NoLatency: !*cmp.Or(l.Latency, t.Latency, new(true)), LatencyTags: l.LatencyTags, Thresholds: within,
 		})
 		if err != nil {
 			return nil, err

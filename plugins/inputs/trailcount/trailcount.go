@@ -32,7 +32,7 @@ type Trailcount struct {
 	ExpectedHosts     int               `toml:"expected_hosts"`
 	MaxSeries         int               `toml:"max_series"`
 	Latency           *bool             `toml:"latency"`
-	Thresholds        []config.Duration `toml:"thresholds"`
+	Thresholds        []string          `toml:"thresholds"`
 	Period            config.Duration   `toml:"period"`
 	RetireOnStop      bool              `toml:"retire_on_stop"`
 	Hostname          string            `toml:"hostname"`
@@ -64,8 +64,9 @@ type AccessLog struct {
 	Top         []string `toml:"top"`
 	LatencyTags []string `toml:"latency_tags"`
 	// These are the block's, unless they are set.
-	Latency    *bool             `toml:"latency"`
-	Thresholds []config.Duration `toml:"thresholds"`
+	Latency    *bool    `toml:"latency"`
+	Thresholds []string `toml:"thresholds"`
+	misplaced
 }
 
 // Bucket is one bucket table.
@@ -75,6 +76,14 @@ type Bucket struct {
 	Layout string   `toml:"layout"`
 	// Templates find keys as patterns do, and make tags of the parts of their names.
 	Templates []string `toml:"templates"`
+	misplaced
+}
+
+// misplaced catches options of the block that were written below a table's header.
+// Telegraf refuses any other, but passes over these names, which it has too.
+type misplaced struct {
+	Period *config.Duration `toml:"period"`
+	Delay  *config.Duration `toml:"delay"`
 }
 
 // New returns a block with the default options.

@@ -35,6 +35,33 @@ func TestSampleConfigLoadsAndShowsTheDefaults(t *testing.T) {
 	require.Equal(t, plain.settings, full.settings)
 }
 
+type warnings struct {
+	telegraf.Logger
+	text string
+}
+
+func (w *warnings) Warnf(format string, args ...any) { w.text += fmt.Sprintf(format, args...) }
+
+func TestOptionsThatWouldDoNothingOrSomethingElseAreNamed(t *testing.T) {
+	const block = "[[inputs.trailcount]]\nservers = ['127.0.0.1:1']\n"
+	const log, bucket = "[[inputs.trailcount.access_log]]\nfiles = ['a.log']\n", "[[inputs.trailcount.bucket]]\nkeys = ['a']\n"
+	for text, want := range map[string]string{
+		block + log + "period = '1h'":              "period: it belongs to the block",
+		block + bucket + "period = '1h'":           "period: it belongs to the block",
+		block + "thresholds = ['300']\n" + log:     `thresholds: "300" is not a duration with a unit`,
+		"[[inputs.trailcount]]\nprotocol = 'meta'": "protocol:",
+	} {
+		require.ErrorContains(t, load(t, text).Init(), want, text)
+	}
+	require.ErrorContains(t, config.NewConfig().LoadConfigData([]byte(block+"thresholds = [300]"), config.EmptySourcePath), "Thresholds")
+
+	var said warnings
+	plugin := load(t, block+log+"delay = '15s'")
+	plugin.Log = &said
+	require.NoError(t, plugin.Init())
+	require.Contains(t, said.text, "delay: it belongs to the block")
+}
+
 type collector struct {
 	telegraf.Accumulator
 	points testbed.Points
