@@ -16,6 +16,11 @@ import (
 	"github.com/trailcount/trailcount/plugins/inputs/trailcount"
 )
 
+const serversUsage = "the memcached servers, a `LIST` of host:port or socket paths"
+
+// twoDashes spells the flags in the errors of package flag as the help does.
+var twoDashes = strings.NewReplacer(" for flag -", " for --", " for -", " for --", "defined: -", "defined: --", "argument: -", "argument: --")
+
 // options is a command line, which describes one block or names a file of them.
 type options struct {
 	*flag.FlagSet
@@ -52,7 +57,7 @@ func newOptions(usage string) *options {
 
 func (o *options) addAgentFlags() {
 	b := o.block
-	o.Func("servers", "the memcached servers, a `LIST` of host:port or socket paths; leave it out to count alone", func(list string) error {
+	o.Func("servers", serversUsage+"; leave it out to count alone", func(list string) error {
 		servers := splitList(list)
 		if len(servers) == 0 {
 			servers = []string{list} // for Init to refuse
@@ -139,7 +144,7 @@ func (o *options) parse(args []string) error {
 		case errors.Is(err, flag.ErrHelp):
 			return cmp.Or(o.help(), err)
 		case err != nil:
-			return fmt.Errorf("%w: see --help", err)
+			return fmt.Errorf("%s (see --help)", twoDashes.Replace(err.Error()))
 		case o.NArg() == 0:
 			return nil
 		case !o.takesFiles:

@@ -118,6 +118,9 @@ func (o *reportOptions) config() (cfg report.Config, err error) {
 	}
 	block, err := o.logBlock()
 	if err != nil {
+		if reason, ofTags := strings.CutPrefix(err.Error(), "tags: "); ofTags && o.given("by") != "" {
+			err = fmt.Errorf("by: %s (--top ranks clients and paths)", reason)
+		}
 		return cfg, err
 	}
 	cfg.Kind, cfg.MaxSeries, cfg.Items = block.Logs[0].Kind, block.MaxSeries, cmp.Or(o.items, 5)

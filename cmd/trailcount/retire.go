@@ -24,6 +24,7 @@ const retirePatience = 10 * time.Second
 func runRetire(args []string) error {
 	o := newOptions(retireUsage)
 	o.addAgentFlags()
+	o.Lookup("servers").Usage = serversUsage
 	o.listOnly("servers", "prefix", "protocol", "delay", "config")
 	o.takesFiles = true
 	if err := o.parse(args); err != nil {

@@ -86,7 +86,7 @@ func runShow(args []string) error {
 func (v *viewing) parse(args []string) (*options, error) {
 	o := newOptions(showUsage)
 	o.addAgentFlags()
-	o.Lookup("servers").Usage = "the memcached servers, a `LIST` of host:port or socket paths"
+	o.Lookup("servers").Usage = serversUsage
 	o.Lookup("key").Usage = "also show the key PREFIX_`NAME`; * matches any text; repeats"
 	o.Func("window", "show the last `DURATION` (default the shortest of --windows)", v.setWindow)
 	o.StringVar(&v.By, "by", "", "split the requests by a `TAG` that the agents count by (default route, if they do)")
@@ -120,10 +120,11 @@ func (v *viewing) setWindow(text string) error {
 		return err
 	}
 	set, err := window.NewSet([]time.Duration{time.Duration(length)}, 0)
-	if err == nil {
-		v.Window = set.Longest()
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "windows: "))
 	}
-	return err
+	v.Window = set.Longest()
+	return nil
 }
 
 // look returns the fleets that could be read, and what went wrong.
