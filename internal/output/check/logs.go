@@ -30,10 +30,11 @@ func (r *Report) log(log accesslog.Log, windows window.Set) {
 				r.fail(follow.Explain(name, err).Error())
 				continue
 			}
-			if r.lines("log "+name+": ", s); s.accepted > 0 {
-				r.lacks("log "+name+": ", s, kind)
-				r.lateness("log "+name+": ", s, windows.Delay)
-				timed = timed || !s.untimed
+			lead := "log " + name + ": "
+			if r.lines(lead, s); s.accepted > 0 {
+				r.lacks(lead, s, kind)
+				r.lateness(lead, s, windows.Delay)
+				timed = timed || s.timed
 			}
 		}
 	}
@@ -82,7 +83,7 @@ func (r *Report) lacks(lead string, s *sample, kind *logcount.Kind) {
 	if s.sizeless {
 		r.warn(lead + "its format has no size, so requests are counted and bytes are not: add the response's size to the server's format, or name its field in format")
 	}
-	if s.untimed && kind.Latency {
+	if !s.timed && kind.Latency {
 		r.note(lead + "its format has no duration, so there is no latency: " + kind.Format.DurationAdvice(s.format))
 	}
 	for _, tag := range tagsOf(kind) {

@@ -26,9 +26,11 @@ const (
 // sample is what a log's last lines show.
 type sample struct {
 	accepted, rejected int
-	// format, last, sizeless and untimed are of the last good line, and rejection is of the last bad one.
+	// format, last and sizeless are of the last good line, and rejection is of the last bad one.
 	format, last, rejection string
-	sizeless, untimed       bool
+	sizeless                bool
+	// timed says that the format of some line has a duration.
+	timed bool
 	// lacking has the tags for which no line has a value, and what stands in for it.
 	lacking map[logcount.Tag]string
 
@@ -66,7 +68,7 @@ func takeSample(name string, kind *logcount.Kind) (*sample, error) {
 			continue
 		}
 		s.accepted, s.newest = s.accepted+1, max(s.newest, e.Second)
-		s.format, s.sizeless, s.untimed = file.Parser.Name(), e.Sizeless, e.Untimed
+		s.format, s.sizeless, s.timed = file.Parser.Name(), e.Sizeless, s.timed || !e.Untimed
 		var values []string
 		for _, tag := range tags {
 			value := file.Value(tag)
