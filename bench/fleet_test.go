@@ -211,7 +211,7 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 func copyFor(writer record.WriterID, s *history.Snapshot) *history.Snapshot {
 	head, pages := s.Head, make([]*record.Page, len(s.Pages))
 	for i, page := range s.Pages {
-		raw := bytes.Replace(page.Bytes[:len(page.Bytes)-crc32.Size], encoding.BigEndian.AppendUint64(nil, uint64(head.Writer)), encoding.BigEndian.AppendUint64(nil, uint64(writer)), 1)
+		raw := bytes.Replace(page.Encode()[:page.Size()-crc32.Size], encoding.BigEndian.AppendUint64(nil, uint64(head.Writer)), encoding.BigEndian.AppendUint64(nil, uint64(writer)), 1)
 		pages[i], _ = record.DecodePage(encoding.BigEndian.AppendUint32(raw, crc32.Checksum(raw, crc32.MakeTable(crc32.Castagnoli))))
 	}
 	head.Writer = writer

@@ -97,8 +97,8 @@ func (f *busyFleet) bareFetch(bare *memcache.Client, bytes int) time.Duration {
 	for _, w := range f.writers {
 		s := w.publisher.Latest()
 		keys = append(keys, mempool.Key("web", record.HeadName(s.Head.Writer)))
-		for i, left := len(s.Pages)-1, bytes/len(f.writers)-len(s.Head.Encode()); i >= 0 && left > len(s.Pages[i].Bytes)/2; i-- {
-			keys, left = append(keys, mempool.Key("web", record.PageName(s.Head.Writer, s.Pages[i].ID))), left-len(s.Pages[i].Bytes)
+		for i, left := len(s.Pages)-1, bytes/len(f.writers)-len(s.Head.Encode()); i >= 0 && left > s.Pages[i].Size()/2; i-- {
+			keys, left = append(keys, mempool.Key("web", record.PageName(s.Head.Writer, s.Pages[i].ID))), left-s.Pages[i].Size()
 		}
 	}
 	start := time.Now()

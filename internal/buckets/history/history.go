@@ -4,12 +4,12 @@
 package history
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
@@ -138,7 +138,7 @@ func (h *History) Resume(s *Snapshot) {
 
 // Blurs reports whether a page has counts that may have been folded.
 func Blurs(page *record.Page) bool {
-	if !bytes.Contains(page.Table(), []byte(series.Other)) {
+	if !strings.Contains(page.Table().Value(), series.Other) {
 		return false
 	}
 	columns, _ := page.Columns() // whoever sums the page reports the error

@@ -15,9 +15,9 @@ func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 		columns []int32
 		rows    [][]int64
 	}
-	layouts := map[string]*layout{}
+	layouts := map[record.Table]*layout{}
 	for _, page := range pages {
-		l := layouts[string(page.Table())]
+		l := layouts[page.Table()]
 		if l == nil {
 			columns, err := page.Columns()
 			if err != nil {
@@ -31,7 +31,7 @@ func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 			for row := range l.rows {
 				l.rows[row] = make([]int64, len(columns))
 			}
-			layouts[string(page.Table())] = l
+			layouts[page.Table()] = l
 		}
 		for row, sums := range l.rows {
 			page.Row(row).AddTo(sums)

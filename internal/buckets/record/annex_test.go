@@ -47,10 +47,10 @@ func TestAnnexAndOtherPagesAreReadAndWritten(t *testing.T) {
 		summaries = append(summaries, string(encoded))
 	}
 	require.Equal(t, []string{"first", ""}, summaries)
-	require.Equal(t, page.Bytes, SummaryPage(0xabc, latencyID, 6, timed, func(to []byte, i int) []byte { return append(to, summaries[i]...) }).Bytes)
+	require.Equal(t, page.Encode(), SummaryPage(0xabc, latencyID, 6, timed, func(to []byte, i int) []byte { return append(to, summaries[i]...) }).Encode())
 	require.Equal(t, "tc~pabc.60.1741608000.0.2", PageName(page.Writer, page.ID))
 
-	require.Equal(t, read("notes"), NotesPage(0xabc, 8, []byte("{}")).Bytes)
+	require.Equal(t, read("notes"), NotesPage(0xabc, 8, []byte("{}")).Encode())
 }
 
 func TestWhatALaterReleaseAddsToAnAnnexIsSkipped(t *testing.T) {

@@ -1,6 +1,12 @@
 package record
 
-import "github.com/trailcount/trailcount/internal/buckets/series"
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"unique"
+
+	"github.com/trailcount/trailcount/internal/buckets/series"
+)
 
 // Draft is the next version of a page. It is not safe for concurrent use.
 type Draft struct {
@@ -14,7 +20,7 @@ type Draft struct {
 
 // NewDraft starts an empty page.
 func NewDraft(writer WriterID, id PageID) *Draft {
-	return &Draft{page: &Page{Writer: writer, ID: id}, first: map[series.Key]int{}}
+	return &Draft{page: &Page{Writer: writer, ID: id, table: unique.Make(""), rowBounds: []uint32{0}}, first: map[series.Key]int{}}
 }
 
 // Edit starts the next version of a page, given its columns.
@@ -74,31 +80,38 @@ func (d *Draft) Seal(version int64) *Page {
 }
 
 func (d *Draft) encode(version int64, rows []Row) *Page {
-	size, id := len(d.table)+48, d.page.ID
-	for _, row := range rows {
-		size += len(row) + 2
-	}
-	e := newEncoder(kindPage, format, size)
+	id := d.page.ID
+	front := newEncoder(kindPage, format, 48)
 	if id.Kind != Counts {
-		e[2] = kindOtherPage
-		e.count(int(id.Kind))
+		front[2] = kindOtherPage
+		front.count(int(id.Kind))
 	}
-	e.id(d.page.Writer)
+	front.id(d.page.Writer)
 	for _, n := range [...]int64{id.Width, id.Start, int64(id.Part), version} {
-		e.int(n)
+		front.int(n)
 	}
-	e.count(d.columns)
-	e.count(len(d.table))
-	e = append(e, d.table...)
+	front.count(d.columns)
+	front.count(len(d.table))
+
+	size, lengths := crc32.Size, make([]int, 0, Rows)
 	for _, row := range rows {
-		e.count(len(row))
+		size, lengths = size+len(row)+binary.MaxVarintLen16, append(lengths, len(row))
+	}
+	back := make(encoder, 0, size)
+	for _, length := range lengths {
+		back.count(length)
 	}
 	for _, row := range rows {
-		e = append(e, row...)
+		back = append(back, row...)
 	}
-	page, err := DecodePage(e.finish())
-	if err != nil {
-		panic("record: cannot read back a page: " + err.Error())
+	sum := uint32(0)
+	for _, piece := range [...]encoder{front, d.table, back} {
+		sum = crc32.Update(sum, castagnoli, piece)
 	}
-	return page
+	p := &Page{
+		Writer: d.page.Writer, ID: id, Version: version, columns: d.columns,
+		front: front, table: unique.Make(string(d.table)), back: binary.BigEndian.AppendUint32(back, sum),
+	}
+	p.locate(lengths)
+	return p
 }

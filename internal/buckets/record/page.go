@@ -1,8 +1,12 @@
 package record
 
 import (
+	"bytes"
 	"encoding/binary"
+	"hash/crc32"
 	"math"
+	"slices"
+	"unique"
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
 )
@@ -27,14 +31,19 @@ type Page struct {
 	Writer  WriterID
 	ID      PageID
 	Version int64
-	// Bytes is the record.
-	Bytes []byte
+
+	// The record is these three. Pages with the same columns share their table.
+	front []byte
+	table Table
+	back  []byte
 
 	columns int
-	table   []byte
-	rows    []byte
-	rowEnds []uint32
+	// rowBounds are where the rows start in back, and where the last ends.
+	rowBounds []uint32
 }
+
+// Table stands for the names of a page's columns. Equal tables mean equal columns.
+type Table = unique.Handle[string]
 
 // DecodePage checks a record and returns its page, which keeps raw.
 func DecodePage(raw []byte) (*Page, error) {
@@ -43,20 +52,43 @@ func DecodePage(raw []byte) (*Page, error) {
 		d = newDecoder(raw, kindOtherPage)
 		kind = d.kind()
 	}
-	p := &Page{Bytes: raw, Writer: d.id(), ID: PageID{d.int(), d.int(), d.part(), kind}, Version: d.int(), columns: d.count(2)}
+	p := &Page{Writer: d.id(), ID: PageID{d.int(), d.int(), d.part(), kind}, Version: d.int(), columns: d.count(2)}
 	d.require(p.ID.valid() && p.columns <= maxColumns)
-	p.table, p.rowEnds = d.bytes(d.count(1)), make([]uint32, kind.rows())
-	end := 0
-	for i := range p.rowEnds {
-		end += d.count(1)
-		p.rowEnds[i] = uint32(end)
+	table := d.bytes(d.count(1))
+	backBytes, lengths := len(d.rest)+crc32.Size, make([]int, 0, Rows)
+	size := 0
+	for range kind.rows() {
+		lengths = append(lengths, d.count(1))
+		size += lengths[len(lengths)-1]
 	}
-	p.rows = d.bytes(end)
+	d.bytes(size)
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
+	p.front, p.table, p.back = raw[:len(raw)-backBytes-len(table)], unique.Make(string(table)), raw[len(raw)-backBytes:]
+	p.locate(lengths)
 	return p, nil
 }
+
+// locate finds the rows, which end at the checksum.
+func (p *Page) locate(lengths []int) {
+	p.rowBounds = make([]uint32, len(lengths)+1)
+	p.rowBounds[len(lengths)] = uint32(len(p.back) - crc32.Size)
+	for i, length := range slices.Backward(lengths) {
+		p.rowBounds[i] = p.rowBounds[i+1] - uint32(length)
+	}
+}
+
+// Detach makes a page that is not yet in use let go of the record that it was decoded from.
+func (p *Page) Detach() { p.front, p.back = bytes.Clone(p.front), bytes.Clone(p.back) }
+
+// Encode returns the record.
+func (p *Page) Encode() []byte {
+	return append(append(append(make([]byte, 0, p.Size()), p.front...), p.table.Value()...), p.back...)
+}
+
+// Size returns the length of the record.
+func (p *Page) Size() int { return len(p.front) + len(p.table.Value()) + len(p.back) }
 
 func (d *decoder) part() int32 {
 	n := d.int()
@@ -65,14 +97,14 @@ func (d *decoder) part() int32 {
 }
 
 // Height returns the number of rows.
-func (p *Page) Height() int { return len(p.rowEnds) }
+func (p *Page) Height() int { return len(p.rowBounds) - 1 }
 
 // Width returns the number of columns.
 func (p *Page) Width() int { return p.columns }
 
 // Columns decodes the names of the columns.
 func (p *Page) Columns() ([]Column, error) {
-	d := decoder{rest: p.table}
+	d := decoder{rest: []byte(p.table.Value())}
 	columns := make([]Column, p.columns)
 	for i := range columns {
 		class, earlier := d.uint(), d.uint()
@@ -91,18 +123,15 @@ func (p *Page) Columns() ([]Column, error) {
 	return columns, d.finish()
 }
 
-// Table returns the encoded names of the columns. Equal bytes mean equal columns.
-func (p *Page) Table() []byte { return p.table }
+// Table returns the encoded names of the columns.
+func (p *Page) Table() Table { return p.table }
 
 // Row returns the encoded counts of a bucket. Equal bytes mean equal counts.
 func (p *Page) Row(i int) Row {
-	if i >= len(p.rowEnds) {
+	if i >= p.Height() {
 		return nil
 	}
-	if i == 0 {
-		return p.rows[:p.rowEnds[0]]
-	}
-	return p.rows[p.rowEnds[i-1]:p.rowEnds[i]]
+	return p.back[p.rowBounds[i]:p.rowBounds[i+1]]
 }
 
 // Row is a bucket's counts, column by column. Each is a varint, but a zero is

@@ -92,7 +92,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 func TestFormat1IsWhatIsWritten(t *testing.T) {
 	require.Equal(t, fixture(t, "head"), v1Head.Encode())
 	require.Equal(t, fixture(t, "roster"), EncodeRoster(v1Roster))
-	require.Equal(t, fixture(t, "page"), v1Page().Bytes)
+	require.Equal(t, fixture(t, "page"), v1Page().Encode())
 }
 
 func TestDamageIsNoticed(t *testing.T) {
@@ -128,7 +128,7 @@ func TestFullestPageFitsInAnItem(t *testing.T) {
 			d.Add(row, slices.Repeat([]int64{1}, d.Width()))
 		}
 		page := d.Seal(1)
-		require.InDelta(t, maxPageBytes, len(page.Bytes), 15_000)
+		require.InDelta(t, maxPageBytes, page.Size(), 15_000)
 		require.EqualValues(t, int64(math.MaxInt64), cellsOf(page)[0].N)
 	}
 }
@@ -139,7 +139,7 @@ func FuzzDecode(f *testing.F) {
 		raw := fixture(f, name)
 		f.Add(raw[:len(raw)-4])
 	}
-	for _, raw := range [][]byte{annexedHead().Encode(), SummaryPage(1, latencyID, 1, timed, func(to []byte, _ int) []byte { return append(to, 1) }).Bytes} {
+	for _, raw := range [][]byte{annexedHead().Encode(), SummaryPage(1, latencyID, 1, timed, func(to []byte, _ int) []byte { return append(to, 1) }).Encode()} {
 		f.Add(raw[:len(raw)-4])
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -153,6 +153,7 @@ func FuzzDecode(f *testing.F) {
 			require.Less(t, len(members), len(raw))
 		}
 		if page, err := DecodePage(raw); err == nil {
+			require.Equal(t, raw, page.Encode())
 			for _, cell := range cellsOf(page) {
 				require.Positive(t, cell.N)
 			}

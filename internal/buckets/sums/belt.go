@@ -24,7 +24,7 @@ type belt struct {
 
 	series   *series.Table[*running]
 	counters map[string]int // series, by name
-	layouts  map[string]*layout
+	layouts  map[record.Table]*layout
 	// crowded is the end of the last page that had a series for which there was no room.
 	crowded int64
 
@@ -66,7 +66,7 @@ type layout struct {
 func newBelt(kind record.Kind, room int, lengths []window.Length, endings ...record.Kind) *belt {
 	b := &belt{
 		kind: kind, blocks: map[record.PageID]map[*record.Page]block{}, run: series.Classes,
-		series: series.NewTable[*running](room), counters: map[string]int{}, layouts: map[string]*layout{},
+		series: series.NewTable[*running](room), counters: map[string]int{}, layouts: map[record.Table]*layout{},
 	}
 	if kind == record.Latency {
 		b.run = summary.Octave
@@ -112,7 +112,7 @@ func (b *belt) replace(old, next *record.Page) (err error) {
 }
 
 func (b *belt) hold(page *record.Page) (block, error) {
-	l := b.layouts[string(page.Table())]
+	l := b.layouts[page.Table()]
 	if l == nil {
 		columns, err := page.Columns()
 		if err != nil {
@@ -136,7 +136,7 @@ func (b *belt) hold(page *record.Page) (block, error) {
 		if crowded {
 			b.crowded = max(b.crowded, page.ID.Range().To)
 		} else {
-			b.layouts[string(page.Table())] = l
+			b.layouts[page.Table()] = l
 		}
 	}
 	l.pages++
@@ -168,8 +168,8 @@ func (b *belt) release(l *layout, page *record.Page) {
 	if l.pages--; l.pages > 0 {
 		return
 	}
-	if b.layouts[string(page.Table())] == l {
-		delete(b.layouts, string(page.Table()))
+	if b.layouts[page.Table()] == l {
+		delete(b.layouts, page.Table())
 	}
 	for _, s := range l.series {
 		if s.users--; s.users > 0 {

@@ -19,7 +19,7 @@ type digest struct {
 // looks, and a digest is far quicker to read than its page.
 type digests struct {
 	now, last map[*record.Page][]digest
-	layouts   map[string][]counterColumns // by a page's Table
+	layouts   map[record.Table][]counterColumns
 	scratch   summary.Histogram
 }
 
@@ -31,7 +31,7 @@ type counterColumns struct {
 
 // turn begins a look.
 func (d *digests) turn() {
-	d.last, d.now, d.layouts = d.now, make(map[*record.Page][]digest, len(d.now)), map[string][]counterColumns{}
+	d.last, d.now, d.layouts = d.now, make(map[*record.Page][]digest, len(d.now)), map[record.Table][]counterColumns{}
 }
 
 // merge adds a counter's durations in some pages to a histogram, which keeps its
@@ -62,7 +62,7 @@ func (d *digests) of(page *record.Page) []digest {
 }
 
 func (d *digests) layout(page *record.Page) []counterColumns {
-	layout, known := d.layouts[string(page.Table())]
+	layout, known := d.layouts[page.Table()]
 	if known {
 		return layout
 	}
@@ -77,7 +77,7 @@ func (d *digests) layout(page *record.Page) []counterColumns {
 	for name, list := range byCounter {
 		layout = append(layout, counterColumns{name, list})
 	}
-	d.layouts[string(page.Table())] = layout
+	d.layouts[page.Table()] = layout
 	return layout
 }
 

@@ -57,7 +57,7 @@ func (m *mirror) audit(ctx context.Context, s *history.Snapshot, now int64) erro
 		m.suspect, m.nudge = len(s.Pages), nudge
 	}
 	for i, page := range pages {
-		if !bytes.Equal(items[names[2+i]].Value, page.Bytes) {
+		if !bytes.Equal(items[names[2+i]].Value, page.Encode()) {
 			delete(m.stored, page.ID)
 			m.suspect = len(s.Pages)
 		}
@@ -84,7 +84,7 @@ func (m *mirror) nextAudit(s *history.Snapshot, now int64) (pages []*record.Page
 	for i := 0; i < min(len(s.Pages), limit) && room > 0; i++ {
 		m.audited, m.suspect = s.Pages[(next+i)%len(s.Pages)].ID, max(0, m.suspect-1)
 		if page := m.stored[m.audited]; page != nil {
-			pages, room = append(pages, page), room-len(page.Bytes)
+			pages, room = append(pages, page), room-page.Size()
 		}
 	}
 	return pages

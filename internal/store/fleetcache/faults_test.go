@@ -97,7 +97,7 @@ func TestEvictedPagesAreMissingAndThenRestored(t *testing.T) {
 	ctx, page := context.Background(), w.hosts[0].publisher.Latest().Pages[5]
 	for i := 0; servers[0].Stat("evictions") < 20_000; i++ {
 		for j := range 2000 {
-			require.NoError(t, w.servers[0].Set(ctx, fmt.Sprintf("%040d", i*2000+j), page.Bytes, 0))
+			require.NoError(t, w.servers[0].Set(ctx, fmt.Sprintf("%040d", i*2000+j), page.Encode(), 0))
 		}
 		_, err := w.servers[0].GetMulti(ctx, hot)
 		require.NoError(t, err)
@@ -197,7 +197,7 @@ func TestBadRecordsAreSkippedAndMended(t *testing.T) {
 	s := w.hosts[0].publisher.Latest()
 	for key, good := range map[string][]byte{
 		record.HeadName(s.Head.Writer):                 s.Head.Encode(),
-		record.PageName(s.Head.Writer, s.Pages[30].ID): s.Pages[30].Bytes,
+		record.PageName(s.Head.Writer, s.Pages[30].ID): s.Pages[30].Encode(),
 		record.RosterName(s.Head.Writer.Shard()):       record.EncodeRoster(nil),
 	} {
 		newer := append([]byte{}, good...)

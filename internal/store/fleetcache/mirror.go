@@ -145,7 +145,7 @@ func (m *mirror) storePages(ctx context.Context, s *history.Snapshot, now int64)
 			expiry = time.Duration(id.Range().To+id.Kind.Retention(m.windows, id.Width)+60-now) * time.Second
 		}
 		delete(m.stored, page.ID) // after a lost reply, either version may be there
-		if err := m.server.Set(ctx, record.PageName(page.Writer, page.ID), page.Bytes, expiry); err != nil {
+		if err := m.server.Set(ctx, record.PageName(page.Writer, page.ID), page.Encode(), expiry); err != nil {
 			return err
 		}
 		m.stored[page.ID] = page

@@ -215,10 +215,11 @@ func loadPart(bucket *bolt.Bucket) (Part, error) {
 		return p, ErrDamaged
 	}
 	for _, ref := range p.Snapshot.Head.Pages {
-		page, err := record.DecodePage(bytes.Clone(pages.Get(pageKey(ref.ID))))
+		page, err := record.DecodePage(pages.Get(pageKey(ref.ID)))
 		if err != nil || page.ID != ref.ID || page.Version != ref.Version {
 			return p, ErrDamaged
 		}
+		page.Detach()
 		p.Snapshot.Pages = append(p.Snapshot.Pages, page)
 	}
 	return p, nil
@@ -250,7 +251,7 @@ func (f *File) store(tx *bolt.Tx, section Section, p Part) error {
 	kept := make(map[record.PageID]bool, len(p.Snapshot.Pages))
 	for _, page := range p.Snapshot.Pages {
 		if kept[page.ID] = true; f.stored[section][page.ID] != page {
-			err = errors.Join(err, pages.Put(pageKey(page.ID), page.Bytes))
+			err = errors.Join(err, pages.Put(pageKey(page.ID), page.Encode()))
 		}
 	}
 	for id := range f.stored[section] {

@@ -118,7 +118,7 @@ func (w *Writer) keep(keeper Keeper, s *history.Snapshot, p Progress, now int64)
 	changed := len(notes)
 	for _, page := range s.Pages {
 		if page.Version > w.version && w.version > 0 {
-			changed += len(page.Bytes)
+			changed += page.Size()
 		}
 	}
 	if w.Commit != nil {
