@@ -137,13 +137,12 @@ func (r *Reader) findSuccessors() {
 // Report returns what the fleet has counted, as of the last Refresh. The hosts that
 // are expected are those with logs or, if there are none, Go services.
 func (r *Reader) Report(expectedHosts int) (report sums.Report) {
-	for _, origin := range []record.Origin{record.Log, record.App} {
-		f := r.Fleet(origin)
-		if f.ExpectedHosts = expectedHosts; len(f.Writers) > 0 {
-			expectedHosts = 0
-		}
-		report.Append(r.tables[origin].Report(f))
+	logs, apps := r.Fleet(record.Log), r.Fleet(record.App)
+	if logs.ExpectedHosts = expectedHosts; len(logs.Writers) == 0 {
+		apps.ExpectedHosts = expectedHosts
 	}
+	report = r.tables[record.Log].Report(logs)
+	report.Append(r.tables[record.App].Report(apps))
 	if r.Focus != 0 {
 		report.Keep(func(kind record.Kind, s sums.Scope) bool { return !kind.Summarized() || s.Window == r.Focus })
 	}
