@@ -1,6 +1,7 @@
 package fleetcache
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"testing"
@@ -48,13 +49,27 @@ func (s *simulation) damage(oneIn int, harm func(value []byte) []byte) {
 		})
 	}
 	s.lostAt = s.now.Unix()
+	// A reporter that has all the pages in memory would not notice.
+	if s.random.IntN(2) == 0 {
+		for _, h := range s.hosts {
+			h.reader = nil
+		}
+	}
 }
 
 func evict([]byte) []byte { return nil }
 
+// evictCold spares heads and rosters, whose loss would have every writer put back all of its pages.
+func evictCold(value []byte) []byte {
+	if bytes.HasPrefix(value, []byte("tcP")) {
+		return nil
+	}
+	return value
+}
+
 func (s *simulation) fault() {
 	h, cache := s.hosts[s.random.IntN(len(s.hosts))], s.caches[s.random.IntN(2)]
-	kind := s.random.IntN(11)
+	kind := s.random.IntN(12)
 	if points := s.gather(); kind == 10 && len(points) > 0 {
 		h = points[0].by
 	}
@@ -92,6 +107,8 @@ func (s *simulation) fault() {
 		h.gone = true
 		s.add(1)
 		s.hosts[len(s.hosts)-1].ledger.Head.Host = h.name
+	case 11:
+		s.damage(2, evictCold)
 	default: // kill -9
 		h.down = true
 		saved := h.publisher.Latest()
@@ -153,7 +170,14 @@ func TestSimulation(t *testing.T) {
 			t.Parallel()
 			s := newSimulation(t, seed)
 			s.bundles = seed%2 == 1
-			s.add(31)
+			// The work grows with the hosts, and the faults do not. So most fleets are small,
+			// which leaves each host more of the faults, and share shards as a large one's do.
+			if seed%32 >= 30 {
+				s.add(31)
+			} else {
+				s.shards = 2
+				s.add(6)
+			}
 			s.live(115*time.Minute, 65*time.Minute, 40, 2)
 		})
 	}

@@ -32,6 +32,8 @@ type world struct {
 	hosts   []*host
 	// bundles makes readers treat the fleet as a large one.
 	bundles bool
+	// shards, unless it is 0, is how many of the roster's the writers are in.
+	shards uint64
 }
 
 type event struct{ second, n int64 }
@@ -96,7 +98,9 @@ func (w *world) add(hosts int, windows ...time.Duration) {
 func (w *world) start(h *host, saved *history.Snapshot) {
 	head, err := history.NewHead(record.Log, h.name, w.now)
 	require.NoError(w.t, err)
-	head.Writer = record.WriterID(w.random.Uint64())
+	if head.Writer = record.WriterID(w.random.Uint64()); w.shards > 0 {
+		head.Writer += record.WriterID(w.random.Uint64N(w.shards)) - head.Writer%record.Shards
+	}
 	head.Counters, head.Windows, head.Rank = []record.Counter{{Name: "bytes"}}, h.windows.Lengths, head.StartedNano+w.random.Int64N(1e6)
 	head.Abilities = []record.Ability{{Topic: record.Topic{}.ByTags(series.Key("").With("code", ""))}}
 	if h.ledger = history.New(head, h.windows, 10); saved != nil {
