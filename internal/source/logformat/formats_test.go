@@ -363,7 +363,8 @@ func compareParsers(t *testing.T, least, most *Parser, text string) {
 		LooksLikeRequest([]byte(line))
 		var a, b Entry
 		err := least.Parse([]byte(line + text)[:len(line)], &a) // what follows in the buffer must not matter
-		require.Equal(t, err, most.Parse([]byte(line), &b))
+		other := most.Parse([]byte(line), &b)                   // which reads further, and so may reject it for another reason
+		require.Equal(t, []bool{err == nil, errors.Is(err, ErrNoRequest)}, []bool{other == nil, errors.Is(other, ErrNoRequest)})
 		if err != nil {
 			continue
 		}
