@@ -391,6 +391,31 @@ func TestWhatOnlyARetiredHostCountedMarksOnlyTheWindowsThatItIsIn(t *testing.T) 
 	})
 }
 
+func TestRoutesAreMarkedUntilEveryHostHasHadTheSameForAWindow(t *testing.T) {
+	s := plainSettings(10)
+	s.log.Tags, s.log.Routes = []string{"route"}, []string{"/{old}", "/unused"}
+	inPair(t, s, func(w *fleetWorld, first, second *machine) {
+		serve := func() { first.serveMany(1, "a.example"); second.serveMany(1, "a.example") }
+		missing := func(r sums.Report) (each []int) {
+			for _, total := range r.Totals {
+				if total.Series.Counter() == "requests" {
+					each = append(each, total.Missing)
+				}
+			}
+			return each
+		}
+		s.log.Routes = []string{"/unused", "/{old}"}
+		second.restart(s)
+		require.Equal(t, []int{0, 0}, missing(w.run(10, serve)), "the order does not matter")
+		s.log.Routes = []string{"/{new}"}
+		second.restart(s)
+		require.Equal(t, []int{0, 2, 2}, missing(w.run(70, serve)), "the grand total is whole")
+		first.restart(s)
+		require.Equal(t, []int{0, 1, 1}, missing(w.run(30, serve)))
+		require.Equal(t, []int{0, 0}, missing(w.run(40, serve)))
+	})
+}
+
 func TestAClockThatIsSetBackDoesNotFillSecondsTwice(t *testing.T) {
 	inPlainPair(t, func(w *fleetWorld, m *machine) {
 		serve := func() { m.serveMany(1, "a.example") }

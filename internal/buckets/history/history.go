@@ -116,7 +116,7 @@ func (h *History) Resume(s *Snapshot) {
 	for i, a := range head.Abilities {
 		if had := old.Ability(a.Topic); had != nil {
 			head.Abilities[i].Since, head.Abilities[i].Active = had.Since, had.Active || a.Active
-		} else if old.Annexed || a.Kind != record.Counts {
+		} else if old.Annexed || !s.shows(a.Topic) {
 			head.Abilities[i].Since = next
 		}
 	}
@@ -134,6 +134,17 @@ func (h *History) Resume(s *Snapshot) {
 		h.counts.restore(page)
 		h.timed.restore(page)
 	}
+}
+
+// shows reports whether a snapshot of the first release, which lists no topics, may have had one all along.
+func (s *Snapshot) shows(t record.Topic) bool {
+	if t == record.Sizes || t.Kind == record.Counts && len(s.Pages) == 0 {
+		return true
+	}
+	return t.Kind == record.Counts && slices.ContainsFunc(s.Pages, func(page *record.Page) bool {
+		columns, _ := page.Columns() // whoever sums the page reports the error
+		return slices.ContainsFunc(columns, func(c record.Column) bool { return record.Topic{}.ByTags(c.Series) == t })
+	})
 }
 
 // Blurs reports whether a page has counts that may have been folded.

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
@@ -26,6 +27,22 @@ func TestOnlyChangedPagesGetANewVersion(t *testing.T) {
 	second := l.Seal(noon)
 	require.Same(t, first.Pages[0], second.Pages[0])
 	require.Equal(t, first.Pages[1].Version+1, second.Pages[1].Version)
+}
+
+func TestTagsThatTheFirstReleaseDidNotCountBeginAtTheUpgrade(t *testing.T) {
+	vhost, code := series.Key("n").With("vhost", "a"), series.Key("n").With("code", "200")
+	old := New(record.Head{}, hour, 1)
+	old.Add(vhost, 0, noon.Unix(), 1)
+	s := old.Seal(noon)
+	s.Head.Annex = record.Annex{}
+	topics := map[record.Topic]bool{record.Sizes: false, record.Topic{}.ByTags(vhost): false, record.Topic{}.ByTags(code): true, record.Routing(1): true}
+	for topic, lacks := range topics {
+		h := New(record.Head{Annex: record.Annex{Abilities: []record.Ability{{Topic: topic}}}}, hour, 1)
+		h.Resume(s)
+		require.Equal(t, lacks, h.Head.Lacks(topic, noon.Unix()), topic)
+	}
+	require.True(t, s.Head.Lacks(record.Topic{}.ByTags(series.Key("n").With("route", "/")), 0))
+	require.False(t, s.Head.Lacks(record.Topic{}.ByTags(code), 0))
 }
 
 func TestClockThatJumpsAheadAndBackIsALoss(t *testing.T) {

@@ -51,7 +51,19 @@ type Topic struct {
 // Sizes is the topic of a log's counter bytes.
 var Sizes = Topic{Counter: "bytes"}
 
-const tagsLead, thresholdLead = "by", "within "
+const tagsLead, thresholdLead, routesLead = "by", "within ", "routes "
+
+// firstTags are the tags that the first release could give a log.
+var firstTags = []string{"vhost", "code", "method", "file"}
+
+// Routing returns the topic of a list of routes, given its checksum. Under another
+// list, the same request may have had another route.
+func Routing(checksum uint32) Topic {
+	return Topic{Detail: routesLead + strconv.FormatUint(uint64(checksum), 16)}
+}
+
+// IsRouting reports whether the topic is one of [Routing].
+func (t Topic) IsRouting() bool { return strings.HasPrefix(t.Detail, routesLead) }
 
 // ByTags returns the topic of a split by the names of a key's tags.
 func (t Topic) ByTags(key series.Key) Topic {
@@ -96,7 +108,8 @@ func (a *Annex) Ability(t Topic) *Ability {
 // in a second or later. The first release had sizes, and did not list its tags.
 func (a *Annex) Lacks(t Topic, second int64) bool {
 	if !a.Annexed {
-		return t.Kind != Counts
+		tags := strings.Split(t.Detail, "\t")[1:]
+		return t.Kind != Counts || t.IsRouting() || slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(firstTags, tag) })
 	}
 	ability := a.Ability(t)
 	return ability == nil && t != Sizes || ability != nil && ability.Since > second

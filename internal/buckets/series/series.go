@@ -20,6 +20,9 @@ const (
 	// Unknown stands in for an empty tag value.
 	Unknown = "unknown"
 
+	// Route is the name of the tag for a request's route.
+	Route = "route"
+
 	// MaxTags limits the tags of a series.
 	MaxTags = 16
 
@@ -92,6 +95,16 @@ func (k Key) Tags(yield func(name, value string) bool) {
 			return
 		}
 	}
+}
+
+// Has reports whether the key has a tag.
+func (k Key) Has(tag string) bool {
+	for name := range k.Tags {
+		if name == tag {
+			return true
+		}
+	}
+	return false
 }
 
 // Folded returns the key with [Other] as the value of each tag.

@@ -32,6 +32,7 @@ func Period(prefix string, h *record.Head, id record.PageID, parts []*record.Pag
 		weighed[key.Counter()] = append(weighed[key.Counter()], weighted[*byClass]{key, (&Total{ByClass: *n}).Sum(), n})
 	}
 	span := id.Range()
+	rerouted := slices.ContainsFunc(h.Abilities, func(a record.Ability) bool { return a.IsRouting() && a.Since > span.From })
 	for _, c := range h.Counters {
 		scope := Scope{Prefix: prefix, Origin: h.Origin, Window: window.Length(id.Width)}
 		whole := !slices.ContainsFunc(lost, span.Overlaps) && (c.Name != record.Sizes.Counter || !h.Lacks(record.Sizes, span.From))
@@ -39,7 +40,7 @@ func Period(prefix string, h *record.Head, id record.PageID, parts []*record.Pag
 		scope.End = span.To
 		for _, row := range arrange(c.Name, weighed[c.Name], maxSeries) {
 			t := Total{Scope: scope, Series: row.Key, Web: c.Web}
-			if row.Key.Tagged() && h.Lacks(record.Topic{}.ByTags(row.Key), span.From) { // the tags have changed
+			if row.Key.Tagged() && h.Lacks(record.Topic{}.ByTags(row.Key), span.From) || rerouted && row.Key.Has(series.Route) { // the options have changed
 				t.Missing = 1
 			}
 			for _, part := range row.Parts {

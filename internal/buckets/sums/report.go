@@ -125,9 +125,9 @@ func (v *view) has(t record.Topic) bool {
 // question is all that the number of missing writers depends on.
 type question struct {
 	viewKey
-	counter string
-	topic   record.Topic
-	tagged  bool
+	counter        string
+	topic          record.Topic
+	tagged, routed bool
 }
 
 func (j *judge) view(key viewKey) *view {
@@ -154,7 +154,7 @@ func (j *judge) view(key viewKey) *view {
 // scope returns that of a series. A writer must have the topic, which is the
 // zero one if all do, and also any that more gives.
 func (j *judge) scope(kind record.Kind, length window.Length, key series.Key, topic record.Topic, more ...record.Topic) Scope {
-	q := question{viewKey{kind, length}, key.Counter(), topic, key.Tagged()}
+	q := question{viewKey{kind, length}, key.Counter(), topic, key.Tagged(), key.Has(series.Route) || kind == record.Top && topic.Detail == series.Route}
 	v := j.view(q.viewKey)
 	// Go services choose their tags in code, series by series.
 	if q.tagged && j.Origin == record.Log {
@@ -172,6 +172,9 @@ func (j *judge) scope(kind record.Kind, length window.Length, key series.Key, to
 
 func (j *judge) missing(q question, v *view, topics []record.Topic) (missing int) {
 	topics = slices.DeleteFunc(topics, func(t record.Topic) bool { return t == record.Topic{} })
+	if q.routed {
+		topics = append(topics, j.routings(q, v)...)
+	}
 	for i, w := range v.present {
 		h, reason := &w.Head, v.faults[i]
 		if reason == "" && slices.ContainsFunc(topics, func(t record.Topic) bool { return h.Lacks(t, v.span.From) }) {
@@ -184,6 +187,18 @@ func (j *judge) missing(q question, v *view, topics []record.Topic) (missing int
 		}
 	}
 	return missing
+}
+
+// routings returns up to two lists of routes of the writers in a point. No writer has both.
+func (j *judge) routings(q question, v *view) (topics []record.Topic) {
+	for _, w := range v.present {
+		for _, a := range w.Head.Abilities {
+			if len(topics) < 2 && a.IsRouting() && !slices.Contains(topics, a.Topic) && j.concerns(&w.Head, q) {
+				topics = append(topics, a.Topic)
+			}
+		}
+	}
+	return topics
 }
 
 // concerns reports whether a writer has, or should have, a part in a point.

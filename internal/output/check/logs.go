@@ -40,7 +40,7 @@ func (r *Report) log(log accesslog.Log, windows window.Set) {
 	}
 
 	lead := "log " + strings.Join(log.Patterns, ", ") + ": "
-	if kind.Routes.Listed() > 0 && !slices.ContainsFunc(tagsOf(kind), func(t logcount.Tag) bool { return t.Name == "route" }) {
+	if len(kind.Routes.Listed()) > 0 && !slices.ContainsFunc(tagsOf(kind), func(t logcount.Tag) bool { return t.Name == "route" }) {
 		r.warn(lead + `it has routes, but nothing is split by them: add "route" to tags`)
 	}
 	if text := unserved(record.Latency, "latency", windows); text != "" && kind.Latency && timed {

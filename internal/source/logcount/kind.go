@@ -3,10 +3,13 @@ package logcount
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/source/logformat"
 	"github.com/trailcount/trailcount/internal/source/route"
@@ -56,7 +59,7 @@ func NewKind(o Options) (*Kind, error) {
 	k.Thresholds, thresholdsErr = summary.CheckThresholds(o.Thresholds)
 	k.Tags, tagsErr = parseTags("tags", o.Tags, splitting, nil, &need)
 	if k.LatencyTags, latencyErr = parseTags("latency_tags", o.LatencyTags, splitting, k.Tags, &need); o.LatencyTags == nil {
-		k.LatencyTags = slices.DeleteFunc(slices.Clone(k.Tags), func(t Tag) bool { return t.Name != "route" })
+		k.LatencyTags = slices.DeleteFunc(slices.Clone(k.Tags), func(t Tag) bool { return t.Name != series.Route })
 	}
 	k.Top, topErr = parseTags("top", o.Top, ranking, k.Tags, &need)
 	if err := cmp.Or(routesErr, tagsErr, latencyErr, topErr, thresholdsErr); err != nil {
@@ -87,6 +90,7 @@ func (k *Kind) Parser() *logformat.Parser { return k.Format.NewParser() }
 // the same thresholds, so that the host counts each for all of its requests.
 func Announce(head *record.Head, kinds []*Kind) {
 	var thresholds []time.Duration
+	var routes []string
 	can := func(t record.Topic, active bool) {
 		if head.Ability(t) == nil {
 			head.Abilities = append(head.Abilities, record.Ability{Topic: t})
@@ -112,6 +116,12 @@ func Announce(head *record.Head, kinds []*Kind) {
 		if !k.noTop {
 			head.Off &^= 1 << record.Top
 		}
+		if slices.ContainsFunc(slices.Concat(k.splits, k.Top), func(t Tag) bool { return t.source == fromRoute }) {
+			routes = append(routes, strings.Join(slices.Sorted(slices.Values(k.Routes.Listed())), " "))
+		}
+	}
+	if routes = slices.Compact(slices.Sorted(slices.Values(routes))); routes != nil {
+		can(record.Routing(crc32.ChecksumIEEE([]byte(strings.Join(routes, "\n")))), true)
 	}
 	thresholds = slices.Compact(slices.Sorted(slices.Values(thresholds)))
 	for _, t := range thresholds {

@@ -85,8 +85,8 @@ type ranked struct {
 // NewCounter returns a counter that passes its sums to a sink.
 func (k *Kind) NewCounter(sink Sink, log *warn.Log) *Counter {
 	c := &Counter{kind: k, sink: sink, log: log, groups: map[string]*group{}, timings: map[series.Key]*timing{}, tops: make([]ranked, len(k.Top))}
-	if len(k.splits) == 1 && k.splits[0].source == fromRoute && k.Routes.Listed() > 0 {
-		c.byRoute = make([]*group, 1+k.Routes.Listed())
+	if len(k.splits) == 1 && k.splits[0].source == fromRoute && len(k.Routes.Listed()) > 0 {
+		c.byRoute = make([]*group, 1+len(k.Routes.Listed()))
 	}
 	for i, t := range k.Top {
 		c.tops[i].series.Key = series.Key(t.Name)

@@ -23,7 +23,7 @@ const (
 // matches a path decides. It is safe for concurrent use, and allocates nothing.
 type Table struct {
 	root      node
-	listed    int
+	listed    []string
 	excluding bool
 }
 
@@ -47,7 +47,7 @@ type edge struct {
 
 // New checks the options routes and exclude. With no routes, they are made from the paths.
 func New(routes, exclude []string) (*Table, error) {
-	t := &Table{listed: len(routes), excluding: len(exclude) > 0}
+	t := &Table{excluding: len(exclude) > 0}
 	kept, err := parseAll(routes)
 	if err == nil {
 		err = checkOverlaps(kept)
@@ -60,7 +60,7 @@ func New(routes, exclude []string) (*Table, error) {
 		return nil, fmt.Errorf("exclude: %w", err)
 	}
 	for i, p := range kept {
-		p.number = i + 1
+		p.number, t.listed = i+1, append(t.listed, p.text)
 		t.root.add(p)
 	}
 	for _, p := range dropped { // last, so that it replaces a route for the same paths
@@ -136,8 +136,8 @@ func climbs(path []byte) bool {
 	return false
 }
 
-// Listed returns the number of routes.
-func (t *Table) Listed() int { return t.listed }
+// Listed returns the routes, which must not be changed.
+func (t *Table) Listed() []string { return t.listed }
 
 // Number returns a path's route by its place in the list, from 1, or 0 if it has none.
 func (t *Table) Number(path []byte) int {
@@ -150,7 +150,7 @@ func (t *Table) Number(path []byte) int {
 // Append appends the route of a request: its pattern as written, [Unmatched], or
 // if the table has no routes, at most 256 bytes of the path with {id} for its ids.
 func (t *Table) Append(to, path []byte, status int) []byte {
-	if t.listed == 0 {
+	if len(t.listed) == 0 {
 		return appendAutomatic(to, path, status)
 	}
 	if p := t.find(path); p != nil && !p.excluded {

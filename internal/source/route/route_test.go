@@ -145,7 +145,7 @@ func FuzzTable(f *testing.F) {
 		}
 		got := table.outcome(path, 200)
 		require.LessOrEqual(t, len(got), maxAutomaticBytes)
-		if table.listed != 0 {
+		if len(table.listed) != 0 {
 			require.Contains(t, append(strings.Fields(routes), Unmatched, "excluded"), got)
 		}
 	})
