@@ -35,6 +35,8 @@ type run struct {
 	Open int64          `json:"open"`
 	Kept int64          `json:"kept"`
 	Lost []window.Range `json:"lost,omitempty"`
+	// Reopened start the periods of which a part was emitted, as the host retired.
+	Reopened []int64 `json:"reopened,omitempty"`
 }
 
 // Periods is a host's totals over stretches of time that do not overlap.
@@ -69,13 +71,17 @@ func (p *Periods) begin(second int64, seeking bool) {
 }
 
 // resume goes on with some runs. What is read from now on is of the second next or later.
-func (p *Periods) resume(runs []run, hasPages bool, next int64) {
+func (p *Periods) resume(runs []run, hasPages, retired bool, next int64) {
 	p.runs = slices.DeleteFunc(runs, func(r run) bool { return r.Length <= 0 || r.MaxSeries <= 0 })
 	going, from := false, next
 	for i := range p.runs {
 		r := &p.runs[i]
 		if !hasPages { // those that were over must not be emitted again as empty
 			r.Kept, r.Lost = r.Open, append(r.Lost, window.Range{From: r.Open, To: next})
+		}
+		r.Reopened = slices.DeleteFunc(r.Reopened, func(start int64) bool { return start < r.Kept })
+		if start := window.Floor(next-1, r.Length); retired && !slices.Contains(r.Reopened, start) {
+			r.Reopened = append(r.Reopened, start)
 		}
 		if r.Ended == 0 && (r.Length != int64(p.cfg.Period) || r.MaxSeries != p.cfg.MaxSeries) {
 			// It finishes its period before another run takes over, or a change back would split it.
@@ -209,7 +215,13 @@ func (p *Periods) Take(limit int, now time.Time) (totals []sums.Total) {
 			for to < len(p.snapshot.Pages) && p.snapshot.Pages[to].ID.First() == id {
 				to++
 			}
-			totals = append(totals, sums.Period(string(p.cfg.Prefix), head, id, p.snapshot.Pages[from:to], counted, r.Lost, r.MaxSeries)...)
+			for _, t := range sums.Period(string(p.cfg.Prefix), head, id, p.snapshot.Pages[from:to], counted, r.Lost, r.MaxSeries) {
+				// It may have a series that was emitted under its own name, whose point then stays.
+				if t.Series.Tagged() && t.Series.IsFolded() && slices.Contains(r.Reopened, start) {
+					t.Missing = 1
+				}
+				totals = append(totals, t)
+			}
 		}
 		if start > first {
 			p.next[r.Began], p.sent = start, append(p.sent, delivery{now, r.Began, start})

@@ -42,7 +42,7 @@ type billedHost struct {
 
 	hung    bool // whether gathers have stopped coming
 	stored  map[billedPeriod]sums.Total
-	byVhost map[billedSeries]int64
+	byVhost map[billedSeries]sums.Total
 	repeats int
 }
 
@@ -57,7 +57,7 @@ func newBilledHost(t *testing.T) *billedHost {
 	t.Parallel()
 	h := &billedHost{
 		t: t, now: time.Date(2025, 3, 10, 12, 7, 30, 0, time.UTC), path: filepath.Join(t.TempDir(), "access.log"),
-		lines: loggen.New(1), maxSeries: 10, stored: map[billedPeriod]sums.Total{}, byVhost: map[billedSeries]int64{},
+		lines: loggen.New(1), maxSeries: 10, stored: map[billedPeriod]sums.Total{}, byVhost: map[billedSeries]sums.Total{},
 	}
 	t.Cleanup(h.kill)
 	h.serve()
@@ -138,7 +138,7 @@ func (h *billedHost) step() {
 	for _, total := range h.source.Periods.Take(100, h.now) {
 		period := billedPeriod{total.End - int64(total.Window), int64(total.Window)}
 		if total.Series.Tagged() && total.Series.Counter() == "bytes" {
-			h.byVhost[billedSeries{period, total.Series}] = total.Sum()
+			h.byVhost[billedSeries{period, total.Series}] = total
 		}
 		if total.Series == "bytes" {
 			if _, ok := h.stored[period]; ok {
@@ -181,8 +181,8 @@ func (h *billedHost) requireWholeBill() {
 	h.retire()
 	size, seconds, missing := h.billed()
 	require.Equal(h.t, []int64{h.served(0, record.Never), h.now.Unix() + 1 - h.requests[0].Time.Unix(), 0}, []int64{size, seconds, missing})
-	for _, n := range h.byVhost {
-		size -= n
+	for _, total := range h.byVhost {
+		size -= total.Sum()
 	}
 	require.Zero(h.t, size, "the vhosts add up to the total")
 }
@@ -345,6 +345,22 @@ func TestAHostThatRetiresAndReturnsCompletesItsPeriod(t *testing.T) {
 	h.pass(time.Hour, 10*time.Second)
 	h.requireWholeBill()
 	h.requireRightOrMarked()
+}
+
+func TestOtherIsMarkedInAPeriodThatWasEmittedInPart(t *testing.T) {
+	h := newBilledHost(t)
+	h.maxSeries = 1
+	h.start(time.Hour)
+	h.retire()
+	h.start(time.Hour)
+	h.pass(2*time.Hour, 10*time.Second)
+	var missing []int
+	for _, start := range []time.Time{h.requests[0].Time, h.requests[0].Time.Add(time.Hour)} {
+		other := h.byVhost[billedSeries{billedPeriod{start.Truncate(time.Hour).Unix(), 3600}, series.Key("bytes").With("vhost", series.Other)}]
+		require.Positive(t, other.Sum())
+		missing = append(missing, other.Missing)
+	}
+	require.Equal(t, []int{1, 0}, missing)
 }
 
 func TestPeriodsGoOnAfterTheClockWasADayAhead(t *testing.T) {

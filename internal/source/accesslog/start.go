@@ -58,7 +58,7 @@ func (s *Source) Resume(snapshot *history.Snapshot, text []byte, hasPeriods bool
 	}
 	s.lag, s.lagAt = min(n.Lag, s.grace), now.Unix()
 	s.follower.Resume(n.Saved, false, now)
-	s.Periods.resume(n.Periods, hasPeriods, next)
+	s.Periods.resume(n.Periods, hasPeriods, snapshot.Head.Retired, next)
 }
 
 // ReadBack begins a new writer with the lines from a second on, as far as any
