@@ -182,7 +182,7 @@ func (r *Reader) fetch(ctx context.Context, wanted []want) {
 			if batches := slices.Collect(slices.Chunk(asked[i], batchPages)); r.answered[i] {
 				answered := make([]bool, len(batches))
 				beat.Each(len(batches), func(b int) { answered[b] = r.fetchBatch(ctx, r.cache.Servers[i], batches[b]) })
-				r.answered[i] = !slices.Contains(answered, false)
+				r.answered[i] = !slices.Contains(answered, false) || expired(ctx) // a server that we cut short is asked again
 			}
 		})
 	}

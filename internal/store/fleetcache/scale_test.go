@@ -21,11 +21,17 @@ type metered struct {
 	read     map[byte]int // bytes, by the letter in a record's name
 	written  []string
 	maxHeads int // in one reply, unless it is 0
+	// timeOut, if set, is called in place of fetching pages.
+	timeOut func()
 }
 
 func (m *metered) GetMulti(ctx context.Context, names []string) (map[string]mempool.Item, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.timeOut != nil && strings.HasPrefix(names[0], "tc~p") {
+		m.timeOut()
+		return nil, ctx.Err()
+	}
 	var cut error
 	if m.maxHeads > 0 && len(names) > m.maxHeads && strings.HasPrefix(names[0], "tc~h") {
 		names, cut = names[:m.maxHeads], context.DeadlineExceeded
@@ -110,6 +116,21 @@ func TestOnlyTheHeirReadsTheRosterWhenTheReporterDies(t *testing.T) {
 	items, err := m.Server.GetMulti(t.Context(), rosterNames)
 	require.NoError(t, err)
 	require.LessOrEqual(t, m.read['r'], 2*len(items[rosterNames[0]].Value), "once to be elected, and once to report")
+}
+
+func TestAColdStartGoesOnAfterAGatherRanOutOfTimeInAFetch(t *testing.T) {
+	s, m := crowd(t, 3)
+	ctx, cancel := context.WithCancel(t.Context())
+	m.timeOut = cancel
+	h := s.reporter()
+	reader := NewReader(h.cache, nil, h.windows, 10)
+	more, err := reader.Refresh(ctx, s.now)
+	require.NoError(t, err)
+	require.True(t, more)
+	require.Equal(t, 3, reader.Report(0).Totals[0].Missing)
+	m.timeOut = nil
+	require.False(t, reader.CatchUp(t.Context()))
+	require.Zero(t, reader.Report(0).Totals[0].Missing)
 }
 
 func TestHeadsThatCameInTimeAreKept(t *testing.T) {
