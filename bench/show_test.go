@@ -33,9 +33,12 @@ func TestShowOfEverySignal(t *testing.T) {
 		require.NoError(t, err)
 		copies = append(copies, head)
 	}
-	for _, length := range []time.Duration{time.Minute, time.Hour} {
+	for _, c := range []struct {
+		length  time.Duration
+		windows string
+	}{{time.Minute, "1m"}, {time.Minute, "1m,1h"}, {time.Hour, "1m,1h"}} {
 		f.publishCopies(copies)
-		f.watch(length, 1+len(copies))
+		f.watch(c.length, c.windows, 1+len(copies))
 	}
 }
 
@@ -58,8 +61,9 @@ func (f *busyFleet) publishCopies(names []record.Head) {
 }
 
 // watch measures the looks of show --watch.
-func (f *busyFleet) watch(length time.Duration, hosts int) {
-	cmd := exec.Command(binary, "show", "--servers", f.server.Addr, "--prefix", "web", "--delay", showDelay.String(), "--window", length.String(), "--watch", "--json")
+func (f *busyFleet) watch(length time.Duration, windows string, hosts int) {
+	cmd := exec.Command(binary, "show", "--servers", f.server.Addr, "--prefix", "web", "--delay", showDelay.String(),
+		"--windows", windows, "--window", length.String(), "--watch", "--json")
 	out, err := cmd.StdoutPipe()
 	require.NoError(f.t, err)
 	start, lines := time.Now(), bufio.NewReader(out)
@@ -84,6 +88,6 @@ func (f *busyFleet) watch(length time.Duration, hosts int) {
 			require.Equal(f.t, []int64{length.Milliseconds(), length.Milliseconds()}, []int64{h.Requests.Sum, h.Latency.Count}, h.Name)
 		}
 	}
-	say("show --window %v of %d hosts: a first look in %.1f s and %.1f CPU-s, a further one in %.2f CPU-s; %.0f MB resident at most",
-		length, hosts, first.Seconds(), looks[0].Seconds(), median(looks[1:]).Seconds(), megabytes(p, "VmHWM"))
+	say("show --windows %s --window %v of %d hosts: a first look in %.1f s and %.1f CPU-s, a further one in %.2f CPU-s; %.0f MB resident at most",
+		windows, length, hosts, first.Seconds(), looks[0].Seconds(), median(looks[1:]).Seconds(), megabytes(p, "VmHWM"))
 }
