@@ -363,8 +363,7 @@ func compareParsers(t *testing.T, least, most *Parser, text string) {
 		LooksLikeRequest([]byte(line))
 		var a, b Entry
 		err := least.Parse([]byte(line + text)[:len(line)], &a) // what follows in the buffer must not matter
-		other := most.Parse([]byte(line), &b)                   // which reads further, and so may reject it for another reason
-		require.Equal(t, []bool{err == nil, errors.Is(err, ErrNoRequest)}, []bool{other == nil, errors.Is(other, ErrNoRequest)})
+		require.Equal(t, err, most.Parse([]byte(line), &b))
 		if err != nil {
 			continue
 		}

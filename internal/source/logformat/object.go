@@ -98,6 +98,7 @@ func (o *object) scan(line []byte, root *field, slots int) bool {
 // walk notes the wanted values of the object at i. It returns the index after
 // the object, or -1.
 func (o *object) walk(line []byte, i int, parent *field) int {
+	nested := i > 0
 	for i++; i < len(line); {
 		if line[i] == '}' {
 			return i + 1
@@ -143,7 +144,10 @@ func (o *object) walk(line []byte, i int, parent *field) int {
 			i, f = nestEnd(line, i), nil
 		default:
 			text.start, i = i, bareEnd(line, i)
-			text.end = i
+			// An inner object must end where it would if it were passed over.
+			if text.end = i; nested && i > 0 && bytes.ContainsAny(line[text.start:i], `"[]{`) {
+				return -1
+			}
 		}
 		if i < 0 {
 			return -1
