@@ -23,6 +23,7 @@ const simulatedTimeout = 400 * time.Millisecond
 // fleetWorld is whole agents in virtual time, on simulated servers. The oracle
 // judges all that they emit.
 type fleetWorld struct {
+	flushed  int64 // the second at which buffers were last looked at
 	t        *testing.T
 	random   *rand.Rand
 	folder   string
@@ -100,10 +101,11 @@ func (w *fleetWorld) flushServers() {
 func (w *fleetWorld) nextSecond() {
 	now := time.Now()
 	for _, m := range w.machines {
-		if now.Unix()%m.flushEvery == 0 {
+		if now.Unix()/m.flushEvery != w.flushed/m.flushEvery { // a slow stop may have skipped a second
 			m.flush()
 		}
 	}
+	w.flushed = now.Unix()
 	time.Sleep(time.Until(now.Truncate(time.Second).Add(1100 * time.Millisecond)))
 	for _, m := range w.machines {
 		m.noteVoice()
@@ -124,11 +126,14 @@ func (w *fleetWorld) gather() (reports []sums.Report) {
 	gathering.Wait()
 	for i, m := range asked {
 		m.bill(results[i].Periods)
-		if m.drift.Load() == 0 { // alone, a host cannot know that its clock is wrong
+		// Alone, a host cannot know that its clock is wrong.
+		if m.drift.Load() == 0 {
 			m.judgeOwn(results[i].Host)
 		}
 		if report := results[i].Fleet; len(report.Totals)+len(report.Absences) > 0 {
-			m.judgeReport(&report, heads)
+			if m.drift.Load() == 0 || slices.ContainsFunc(report.Totals, func(t sums.Total) bool { return t.Hosts > 1 }) {
+				m.judgeReport(&report, heads)
+			}
 			reports = append(reports, report)
 		}
 	}

@@ -449,3 +449,29 @@ func TestASlowClockMarksWindowsThatEndAtTheMinuteToo(t *testing.T) {
 		require.Equal(t, 1, r.Totals[0].Missing)
 	})
 }
+
+func TestANewReporterDoesNotTakeAClockThatWasSetBackForSilence(t *testing.T) {
+	s := plainSettings(10)
+	s.windows = []time.Duration{10 * time.Second}
+	inPair(t, s, func(w *fleetWorld, first, _ *machine) {
+		m := w.add("web-3", s)
+		serve := func() { m.serveMany(1, "a.example") }
+		w.run(3, serve)
+		m.setClock(-80)
+		first.ungathered = true
+		require.Equal(t, "0 missing=1", requestsIn(w.run(30, serve), ""))
+	})
+}
+
+func TestAHostIsInTheWindowOfItsLastWordByItsOwnClock(t *testing.T) {
+	s := plainSettings(10)
+	s.windows = []time.Duration{10 * time.Second}
+	inPair(t, s, func(w *fleetWorld, _, _ *machine) {
+		m := w.addSkewed("web-3", s, 1)
+		serve := func() { m.serveMany(1, "a.example") }
+		w.run(5, serve)
+		m.kill()
+		require.Equal(t, "0 missing=1", requestsIn(w.run(13, serve), ""))
+		require.Equal(t, "0 missing=0", requestsIn(w.run(1, serve), ""))
+	})
+}

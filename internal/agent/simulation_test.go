@@ -257,7 +257,8 @@ func (s *fleetSimulation) agentFault(m *machine) {
 		m.kill()
 		s.after(15, func() { s.idle[m] = true; m.flush(); s.join(m.name) })
 	case 11:
-		if s.usual.period > 0 { // they go by the host's clock alone
+		// Periods go by the host's clock alone, and only an agent that is counting can see it change.
+		if s.usual.period > 0 || m.process == nil || !m.process.started.Load() {
 			free()
 			return
 		}

@@ -56,7 +56,8 @@ type Writer struct {
 // Present reports whether the writer has a part in a stretch of time. One that
 // has been silent all through it is not known to have.
 func (w *Writer) Present(span window.Range) bool {
-	return w.Heard >= span.From || w.Succeeded > span.From && !w.Head.Finished()
+	// By a clock that is a little ahead, it may have begun to count in the stretch.
+	return w.Heard >= span.From || !w.BadClock && w.Head.BeatMilli/1000 >= span.From || w.Succeeded > span.From && !w.Head.Finished()
 }
 
 // Awaited reports whether the writer is a log host that nobody has said is gone.

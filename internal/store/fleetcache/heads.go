@@ -140,6 +140,10 @@ func (r *Reader) takeSpare(w *writer, server int) {
 	wrote := r.spare.BeatMilli != w.Head.BeatMilli // and was not just retired
 	w.Head, r.spare, w.server = r.spare, w.Head, server
 	if beat := w.Head.BeatMilli / 1000; wrote {
+		// Versions never fall, so one that is well ahead of the beat shows a clock that was set back.
+		if w.checked == 0 && !w.Head.Retired && w.Head.Version/1e9 > beat+settleSeconds {
+			w.checked = r.now.Unix()
+		}
 		// Whatever its clock says, it wrote since we last looked.
 		w.beat = min(max(beat, w.checked), r.now.Unix())
 		ahead := w.Head.BeatMilli > r.now.Add(time.Since(r.started)+r.windows.Delay).UnixMilli()
