@@ -2,6 +2,7 @@ package show
 
 import (
 	"encoding/binary"
+	"iter"
 	"slices"
 	"time"
 
@@ -43,22 +44,43 @@ func (t trend) of(name string) []int64 {
 
 // add returns what the pages added to each counter.
 func (t trend) add(pages []*record.Page) map[string]int64 {
-	added := map[string]int64{}
+	windows := map[string]*counter.Sliding{}
 	for _, page := range pages {
 		if page.ID.Kind != record.Counts || page.ID.Width != t.width {
 			continue
 		}
 		for _, d := range t.digests.of(page) {
-			steps, sum := t.of(d.counter), added[d.counter]
-			for second, rows := page.ID.Start, d.encoded; len(rows) > 0 && second < t.span.To; second += t.width {
-				n, size := binary.Uvarint(rows)
-				if rows = rows[size:]; second >= t.span.From {
-					step := &steps[t.stepAt[second-t.span.From]]
-					*step, sum = counter.Plus(*step, int64(n)), counter.Plus(sum, int64(n))
-				}
+			if windows[d.counter] == nil {
+				windows[d.counter] = new(counter.Sliding)
+				windows[d.counter].Move(t.span.From, t.span.To, noBlocks)
 			}
-			added[d.counter] = sum
+			windows[d.counter].Add(stepped{&t, page.ID.Start, d.encoded})
+		}
+	}
+	added := map[string]int64{}
+	for name, w := range windows {
+		steps := t.of(name)
+		for i := range steps {
+			steps[i], added[name] = counter.Plus(steps[i], w.Total(i)), counter.Plus(added[name], w.Total(i))
 		}
 	}
 	return added
+}
+
+func noBlocks(_, _ int64) iter.Seq[counter.Block] { return slices.Values([]counter.Block(nil)) }
+
+// stepped is a digest of counts as a [counter.Block], whose columns are a trend's steps.
+type stepped struct {
+	trend *trend
+	start int64
+	rows  []byte
+}
+
+func (s stepped) Counts(from, to int64, add func(step int, n int64)) {
+	for second, rows := s.start, s.rows; len(rows) > 0 && second < to; second += s.trend.width {
+		n, size := binary.Uvarint(rows)
+		if rows = rows[size:]; second >= from {
+			add(int(s.trend.stepAt[second-s.trend.span.From]), int64(n))
+		}
+	}
 }
