@@ -97,10 +97,10 @@ func (h *handler) newMeters(route string) (*meters, error) {
 		route = "unmatched"
 	}
 	counted, timed := h.tags, h.tags
-	if given, listed := h.tags["route"]; route != "" && given == "" && (listed || len(h.tags) < series.MaxTags) {
+	if given, listed := h.tags[series.Route]; route != "" && given == "" && (listed || len(h.tags) < series.MaxTags) {
 		timed = map[string]string{}
 		maps.Copy(timed, h.tags)
-		if timed["route"] = route; listed || len(h.tags) == 0 {
+		if timed[series.Route] = route; listed || len(h.tags) == 0 {
 			counted = timed
 		}
 	}

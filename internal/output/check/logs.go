@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/follow"
@@ -40,7 +41,7 @@ func (r *Report) log(log accesslog.Log, windows window.Set) {
 	}
 
 	lead := "log " + strings.Join(log.Patterns, ", ") + ": "
-	if len(kind.Routes.Listed()) > 0 && !slices.ContainsFunc(tagsOf(kind), func(t logcount.Tag) bool { return t.Name == "route" }) {
+	if len(kind.Routes.Listed()) > 0 && !slices.ContainsFunc(tagsOf(kind), func(t logcount.Tag) bool { return t.Name == series.Route }) {
 		r.warn(lead + `it has routes, but nothing is split by them: add "route" to tags`)
 	}
 	if text := unserved(record.Latency, "latency", windows); text != "" && kind.Latency && timed {

@@ -119,7 +119,7 @@ func standsIn(tag logcount.Tag, value string, e *logformat.Entry) bool {
 	switch tag.Name {
 	case "method":
 		return len(e.Method) == 0 && value == series.Other || value == series.Unknown
-	case "route":
+	case series.Route:
 		return len(e.Path) == 0 && value == route.Unmatched || value == series.Unknown
 	case "referer": // most requests to an API have "-"
 		return len(e.Referer) == 0 && value == series.Unknown

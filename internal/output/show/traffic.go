@@ -14,7 +14,7 @@ import (
 )
 
 // telling are the tags that most often say where an incident is, the best first.
-var telling = []string{"route", "backend", "vhost"}
+var telling = []string{series.Route, "backend", "vhost"}
 
 // origin is the logs or the Go services, during one look.
 type origin struct {

@@ -35,12 +35,12 @@ const (
 
 var (
 	sources = map[string]source{
-		"code": fromCode, "file": fromFile, "method": fromMethod, "vhost": fromVhost, "route": fromRoute,
+		"code": fromCode, "file": fromFile, "method": fromMethod, "vhost": fromVhost, series.Route: fromRoute,
 		"client": fromClient, "path": fromPath, "agent": fromAgent, "referer": fromReferer,
 	}
 	// splitting can be tags, and ranking can be top items.
-	splitting = []string{"vhost", "route", "code", "method", "file"}
-	ranking   = []string{"client", "path", "agent", "referer", "route", "vhost"}
+	splitting = []string{"vhost", series.Route, "code", "method", "file"}
+	ranking   = []string{"client", "path", "agent", "referer", series.Route, "vhost"}
 )
 
 // Tag is something in a line that totals are split by, or whose values are ranked.
