@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"go/types"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -117,4 +118,17 @@ func TestWrongImportsAreRefused(t *testing.T) {
 	} {
 		assert.NotEmpty(t, objection(pkg, imported), "%s imports %s", pkg, imported)
 	}
+}
+
+// People look for these where the first release had them.
+func TestTopOfTheRepositoryKeepsItsFiles(t *testing.T) {
+	for _, name := range []string{"go.mod", "plugins", "counter", "mempool", "sample.conf", "cmd", "README.md", "Makefile"} {
+		_, err := os.Stat(name)
+		assert.NoError(t, err)
+	}
+	top, err := os.ReadFile("sample.conf")
+	require.NoError(t, err)
+	embedded, err := os.ReadFile("plugins/inputs/trailcount/sample.conf")
+	require.NoError(t, err)
+	assert.Equal(t, string(embedded), string(top))
 }

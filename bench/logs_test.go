@@ -70,7 +70,7 @@ func TestFormatSpeed(t *testing.T) {
 	jsonLog, jsonBytes, _ := generate(t, lines, loggen.Request.JSON)
 	took := race(t, 11, lines, []work{
 		{"auto", batch(t, total, summaryLine, binary, "replay", log)},
-		{"first release", batch(t, total, summaryLine, testbed.Released(t), "replay", log)},
+		{"first release", batch(t, total, summaryLine, testbed.Release010.Command(t), "replay", log)},
 		{"combined", batch(t, total, summaryLine, binary, "replay", "--log-format", "combined", log)},
 		{"pasted", batch(t, total, summaryLine, binary, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
 		{"JSON", batch(t, total, summaryLine, binary, "replay", "--log-format", "json", jsonLog)},

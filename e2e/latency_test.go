@@ -175,7 +175,7 @@ func TestLatencyAndTopThroughKillFlushAndANewReporter(t *testing.T) {
 func TestLatencyAndTopInAFleetThatIsBeingUpgraded(t *testing.T) {
 	f := newTimedFleet(t, []string{"a", "b"}, "--windows", "10s,1h")
 	f.servePast(10*time.Minute, time.Minute)
-	agents := []*testbed.Agent{f.start(testbed.Released(t), "a"), f.start(binary, "b", "--top", "client")}
+	agents := []*testbed.Agent{f.start(testbed.Release010.Command(t), "a"), f.start(binary, "b", "--top", "client")}
 	f.await(agents, missingIs(1, "trailcount_latency", "window=10s"))
 	f.awaitExact(agents...)
 	require.NotEmpty(t, hour(agents[0].Gather()), "the old agent reports the counts")

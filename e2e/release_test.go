@@ -147,8 +147,18 @@ func (f *mixedFleet) settle() {
 	})
 }
 
-func TestReleasedStateFileOpens(t *testing.T) {
-	f := newMixedFleet(t, testbed.Released(t), "a")
+// forEachRelease runs a test against each earlier release, side by side.
+func forEachRelease(t *testing.T, test func(*testing.T, *testbed.Release)) {
+	t.Parallel()
+	for _, release := range testbed.Releases {
+		t.Run(release.Version, func(t *testing.T) { test(t, release) })
+	}
+}
+
+func TestReleasedStateFileOpens(t *testing.T) { forEachRelease(t, stateFileOpens) }
+
+func stateFileOpens(t *testing.T, release *testbed.Release) {
+	f := newMixedFleet(t, release.Command(t), "a")
 	f.traffic(2*time.Second, f.agents...)
 	f.settle()
 	f.agents[0].Stop()
@@ -169,9 +179,11 @@ func TestReleasedStateFileOpens(t *testing.T) {
 	f.settle()
 }
 
+func TestFleetIsUpgradedAndRolledBackHostByHost(t *testing.T) { forEachRelease(t, upgradeAndRollBack) }
+
 // The oldest agent reports, so each release gets to report for hosts of the other.
-func TestFleetIsUpgradedAndRolledBackHostByHost(t *testing.T) {
-	old := testbed.Released(t)
+func upgradeAndRollBack(t *testing.T, release *testbed.Release) {
+	old := release.Command(t)
 	f := newMixedFleet(t, old, "a", "b", "c")
 	f.traffic(2*time.Second, f.agents...)
 	for _, program := range []string{binary, old} {
@@ -181,9 +193,11 @@ func TestFleetIsUpgradedAndRolledBackHostByHost(t *testing.T) {
 	}
 }
 
-func TestPublicAPIOnlyGrew(t *testing.T) {
+func TestPublicAPIOnlyGrew(t *testing.T) { forEachRelease(t, apiOnlyGrew) }
+
+func apiOnlyGrew(t *testing.T, release *testbed.Release) {
 	t.Parallel()
-	old, dir := filepath.Dir(testbed.Released(t)), t.TempDir()
+	old, dir := release.Source(t), t.TempDir()
 	apidiff := func(in string, args ...string) string {
 		var complaints strings.Builder
 		cmd := exec.Command(testbed.Tool(t, "apidiff"), args...)
