@@ -16,7 +16,8 @@ func paceCollector() {
 	}
 	samples := []metrics.Sample{{Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	metrics.Read(samples)
-	scanned, live := samples[0].Value.Uint64(), max(1, samples[1].Value.Uint64())
+	scanned := samples[0].Value.Uint64()
+	live := max(1, samples[1].Value.Uint64())
 	debug.SetGCPercent(int(5 + min(75, 75*scanned/live)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { paceCollector() }, struct{}{})
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
+	"reflect"
 	"time"
 
 	"github.com/influxdata/telegraf"
@@ -48,10 +48,23 @@ func (o *options) fromFlags() ([]*models.RunningInput, error) {
 	}
 	if len(o.log.Files) > 0 {
 		o.block.AccessLogs = []trailcount.AccessLog{o.log}
-	} else if name := o.given("log-format", "tags", "route", "exclude", "top", "latency-tags"); o.log.Format != "" || len(slices.Concat(o.log.Tags, o.log.Routes, o.log.Exclude, o.log.Top, o.log.LatencyTags)) > 0 {
-		return nil, fmt.Errorf("--%s needs --log", name)
+	} else if describesLog(o.log) {
+		return nil, fmt.Errorf("--%s needs --log", o.given(o.logFlags...))
 	}
-	return []*models.RunningInput{models.NewRunningInput(o.block, &models.InputConfig{Name: "trailcount"})}, nil
+	input := models.NewRunningInput(o.block, &models.InputConfig{Name: "trailcount"})
+	return []*models.RunningInput{input}, nil
+}
+
+// describesLog reports whether any option of a table is set. An empty list, as
+// from a variable that is not set, does not count.
+func describesLog(table trailcount.AccessLog) bool {
+	for _, option := range reflect.ValueOf(table).Fields() {
+		emptyList := option.Kind() == reflect.Slice && option.Len() == 0
+		if !option.IsZero() && !emptyList {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *options) fromFile() (inputs []*models.RunningInput, err error) {
@@ -64,7 +77,8 @@ func (o *options) fromFile() (inputs []*models.RunningInput, err error) {
 		return nil, err
 	}
 	if len(c.Inputs) == 0 {
-		return nil, fmt.Errorf("%s has no [[inputs.trailcount]] block: is it commented out, or do its lines end in CR alone?", o.configFile)
+		return nil, fmt.Errorf("%s has no [[inputs.trailcount]] block: "+
+			"is it commented out, or do its lines end in CR alone?", o.configFile)
 	}
 	return c.Inputs, nil
 }
@@ -80,10 +94,11 @@ func (o *options) logBlock() (*agent.Config, error) {
 // redirectTelegrafLog passes on the warnings of Telegraf's packages and of the plugin.
 func redirectTelegrafLog() error {
 	logger.RedirectLogging(io.Discard)
-	_, err := logger.AddCallback(func(level telegraf.LogLevel, _ time.Time, _ string, _ map[string]any, message ...any) {
+	passOn := func(level telegraf.LogLevel, _ time.Time, _ string, _ map[string]any, message ...any) {
 		if level <= telegraf.Warn {
 			say(level.Indicator(), fmt.Sprint(message...))
 		}
-	})
+	}
+	_, err := logger.AddCallback(passOn)
 	return err
 }

@@ -3,18 +3,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
-	"time"
 
-	"github.com/trailcount/trailcount/internal/output/execd"
-	"github.com/trailcount/trailcount/internal/process/version"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/plugins/inputs/trailcount"
 )
@@ -74,38 +68,3 @@ func run(args []string) error {
 func say(level, message string) { fmt.Fprintln(os.Stderr, level, warn.Printable(message)) }
 
 func newLog() *warn.Log { return warn.New(func(message string) { say("W!", message) }) }
-
-func runAgent(args []string) error {
-	signals := execd.CatchSignals() // first, since Telegraf may send one at once
-	o := newOptions(usage)
-	o.addAgentFlags()
-	poll := o.Duration("poll-interval", 10*time.Second, "gather every `DURATION` until Telegraf first asks on stdin; 0 for never")
-	o.DurationVar(poll, "poll_interval", *poll, "")
-	showVersion := o.Bool("version", false, "print the version")
-	if err := o.parse(args); err != nil {
-		return err
-	}
-	if *showVersion {
-		_, err := fmt.Println("trailcount", version.Number)
-		return err
-	}
-	inputs, blocks, err := o.load()
-	if err != nil {
-		return err
-	}
-	for _, b := range blocks {
-		if len(b.Memcached.Servers)+len(b.Logs) == 0 {
-			say("W!", "there is nothing to count: give --log, --servers or --config (see trailcount --help)")
-		}
-	}
-
-	paceCollector()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	signal.Ignore(syscall.SIGPIPE) // if Telegraf dies, the last counts are still saved
-	err = execd.Run(ctx, inputs, execd.Prompts{Lines: os.Stdin, Signals: signals, PollInterval: *poll}, os.Stdout)
-	// Telegraf drops the lines that it has not read when the process ends.
-	_ = os.Stdout.Close()
-	time.Sleep(200 * time.Millisecond)
-	return err
-}

@@ -49,7 +49,8 @@ func retire(blocks []*agent.Config, host string) (failure error) {
 	var unknown error
 	retired := false
 	for _, block := range blocks {
-		switch heard, err := retireFrom(block, host); {
+		heard, err := retireFrom(block, host)
+		switch {
 		case errors.Is(err, fleetcache.ErrUnknownHost):
 			unknown = err
 		case err != nil:

@@ -54,38 +54,6 @@ type Trailcount struct {
 	parting telegraf.Accumulator
 }
 
-// AccessLog is one access_log table.
-type AccessLog struct {
-	Files       []string `toml:"files"`
-	Format      string   `toml:"format"`
-	Tags        []string `toml:"tags"`
-	Routes      []string `toml:"routes"`
-	Exclude     []string `toml:"exclude"`
-	Top         []string `toml:"top"`
-	LatencyTags []string `toml:"latency_tags"`
-	// These are the block's, unless they are set.
-	Latency    *bool    `toml:"latency"`
-	Thresholds []string `toml:"thresholds"`
-	misplaced
-}
-
-// Bucket is one bucket table.
-type Bucket struct {
-	Prefix string   `toml:"prefix"`
-	Keys   []string `toml:"keys"`
-	Layout string   `toml:"layout"`
-	// Templates find keys as patterns do, and make tags of the parts of their names.
-	Templates []string `toml:"templates"`
-	misplaced
-}
-
-// misplaced catches options of the block that were written below a table's header.
-// Telegraf refuses any other, but passes over these names, which it has too.
-type misplaced struct {
-	Period *config.Duration `toml:"period"`
-	Delay  *config.Duration `toml:"delay"`
-}
-
 // New returns a block with the default options.
 func New() *Trailcount {
 	return &Trailcount{

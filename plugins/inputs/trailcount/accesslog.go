@@ -1,0 +1,88 @@
+package trailcount
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
+	"github.com/trailcount/trailcount/internal/source/follow"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+)
+
+// AccessLog is one access_log table.
+type AccessLog struct {
+	Files       []string `toml:"files"`
+	Format      string   `toml:"format"`
+	Tags        []string `toml:"tags"`
+	Routes      []string `toml:"routes"`
+	Exclude     []string `toml:"exclude"`
+	Top         []string `toml:"top"`
+	LatencyTags []string `toml:"latency_tags"`
+	// These are the block's, unless they are set.
+	Latency    *bool    `toml:"latency"`
+	Thresholds []string `toml:"thresholds"`
+	misplaced
+}
+
+func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
+	var earlier []string
+	for _, table := range t.AccessLogs {
+		if err := table.vet("an access_log", t.Log); err != nil {
+			return err
+		}
+		if err := checkFiles(table.Files, earlier); err != nil {
+			return err
+		}
+		kind, err := t.kindOf(table)
+		if err != nil {
+			return err
+		}
+		c.Logs = append(c.Logs, accesslog.Log{
+			Patterns: table.Files,
+			Kind:     kind,
+		})
+		earlier = append(earlier, table.Files...)
+	}
+	return nil
+}
+
+// checkFiles checks one table's patterns, given those of the tables before it.
+func checkFiles(patterns, earlier []string) error {
+	if len(patterns) == 0 {
+		return errors.New("files: an access_log has none")
+	}
+	for _, pattern := range patterns {
+		if slices.Contains(earlier, pattern) {
+			return fmt.Errorf("files: %q is in two access_log tables", pattern)
+		}
+		if err := follow.ValidatePattern(pattern); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// kindOf returns how a table's lines are read, and what is counted of them.
+func (t *Trailcount) kindOf(table AccessLog) (*logcount.Kind, error) {
+	if table.Thresholds == nil {
+		table.Thresholds = t.Thresholds
+	}
+	within, err := thresholds(table.Thresholds)
+	if err != nil {
+		return nil, err
+	}
+	latency := *cmp.Or(table.Latency, t.Latency, new(true))
+	return logcount.NewKind(logcount.Options{
+		Format:      table.Format,
+		Tags:        table.Tags,
+		Routes:      table.Routes,
+		Exclude:     table.Exclude,
+		Top:         table.Top,
+		NoLatency:   !latency,
+		LatencyTags: table.LatencyTags,
+		Thresholds:  within,
+	})
+}
