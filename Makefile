@@ -29,7 +29,7 @@ lint: .tools/golangci-lint
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" .tools/golangci-lint run
 
 tools: telegraf .tools/nfpm .tools/apidiff
-	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy logrotate \
+	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy logrotate zstd xz bzip2 \
 		java spymemcached php php-memcached pymemcache rpm curl tmux git
 
 # The link is replaced by a rename, so tests that are running always find a whole program.
