@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trailcount/trailcount/counter"
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 )
@@ -67,23 +68,16 @@ func (b *belt) weighed() map[string][]weighted[*running] {
 	return all
 }
 
-// scopes returns that of each row in each window, for which more has further topics. A series
-// that may have been folded in part is marked, and so then is the series that it was folded into.
-func (j *judge) scopes(kind record.Kind, rows []line[*running], topic record.Topic, more [][]record.Topic) []Scope {
-	scopes := make([]Scope, 0, len(rows)*len(j.lengths))
-	spilled := make([]bool, len(j.lengths))
-	for _, row := range rows {
-		for w, length := range j.lengths {
-			s := j.scope(kind, length, row.Key, topic, more[w]...)
-			if !row.Key.IsFolded() && j.folded(kind, w, row.Parts[0]) {
-				s.Missing, spilled[w] = max(s.Missing, 1), true
-			}
-			scopes = append(scopes, s)
+// scopes returns each row's coverage in each window, by row first.
+func (j *judge) scopes(kind record.Kind, rows []line[*running]) []Scope {
+	scopes := make([]Scope, len(rows)*len(j.lengths))
+	foldings := make([]coverage.Folding, len(rows))
+	for w, length := range j.lengths {
+		for i, row := range rows {
+			foldings[i] = j.folding(kind, w, row)
 		}
-	}
-	for i := range scopes {
-		if key := rows[i/len(j.lengths)].Key; spilled[i%len(j.lengths)] && key.Tagged() && key.IsFolded() {
-			scopes[i].Missing = max(scopes[i].Missing, 1)
+		for i, verdict := range j.verdicts.OfSeries(coverage.Window(kind, length, j.end), foldings) {
+			scopes[i*len(j.lengths)+w] = j.scope(length, verdict)
 		}
 	}
 	return scopes

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
@@ -26,17 +27,15 @@ func (j *judge) latencies() (latencies []Latency) {
 		if topic.Detail != "" {
 			continue
 		}
-		// A window has the thresholds of its own writers, so one that has left takes its own with it.
-		thresholds, more := make([][]time.Duration, len(j.lengths)), make([][]record.Topic, len(j.lengths))
+		thresholds := make([][]time.Duration, len(j.lengths))
 		for w, length := range j.lengths {
-			for _, t := range topics {
-				if nanos, ok := t.Threshold(); ok && t.Counter == topic.Counter && j.view(viewKey{record.Latency, length}).has(t) {
-					thresholds[w], more[w] = append(thresholds[w], time.Duration(nanos)), append(more[w], t)
-				}
+			for _, t := range j.verdicts.Thresholds(coverage.Window(record.Latency, length, j.end), topic.Counter) {
+				nanos, _ := t.Threshold()
+				thresholds[w] = append(thresholds[w], time.Duration(nanos))
 			}
 		}
 		rows := arrange(topic.Counter, weighed[topic.Counter], min(j.maxSeries, history.MaxTimed))
-		for i, scope := range j.scopes(record.Latency, rows, topic, more) {
+		for i, scope := range j.scopes(record.Latency, rows) {
 			if !record.Latency.Serves(scope.Window) {
 				continue
 			}

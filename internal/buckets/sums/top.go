@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
@@ -88,12 +89,9 @@ func (j *judge) tops() (list []Top) {
 				}
 			}
 			for c, name := range summary.TopCounters {
-				var more []record.Topic
-				if name == record.Sizes.Counter {
-					more = append(more, record.Sizes)
-				}
 				if items := merged.Heaviest(c, Ranks); len(items) > 0 {
-					list = append(list, Top{j.scope(record.Top, length, series.Key(name), topic, more...), name, topic.Detail, items})
+					figure := coverage.Figure{Stretch: coverage.Window(record.Top, length, j.end), Series: series.Key(name), Topic: topic}
+					list = append(list, Top{j.scope(length, j.verdicts.Of(figure)), name, topic.Detail, items})
 				}
 			}
 		}

@@ -29,13 +29,9 @@ func (t *Total) Sum() (sum int64) {
 func (j *judge) totals() (totals []Total) {
 	weighed := j.counts.weighed()
 	for _, c := range j.counters() {
-		var topic record.Topic
-		if j.Origin == record.Log && c.Name == record.Sizes.Counter {
-			topic = record.Sizes
-		}
 		rows := arrange(c.Name, weighed[c.Name], j.maxSeries)
 		totals = slices.Grow(totals, len(rows)*len(j.lengths))
-		for i, scope := range j.scopes(record.Counts, rows, topic, make([][]record.Topic, len(j.lengths))) {
+		for i, scope := range j.scopes(record.Counts, rows) {
 			row, lane := rows[i/len(j.lengths)], &j.counts.lanes[i%len(j.lengths)]
 			t := Total{Scope: scope, Series: row.Key, Web: c.Web}
 			for _, s := range row.Parts {

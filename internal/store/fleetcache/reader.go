@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
@@ -187,7 +188,7 @@ func (r *Reader) Writers() (list []Status) {
 			}
 		}
 		s.Missing = w.Head.Origin != record.None && slices.ContainsFunc(r.windows.Lengths, func(l window.Length) bool {
-			return (w.Present(l.Ending(end)) || w.Awaited()) && w.Fault(record.Counts, l, end) != ""
+			return (w.Present(l.Ending(end)) || w.Awaited()) && w.Fault(coverage.Window(record.Counts, l, end)) != ""
 		})
 		list = append(list, s)
 	}

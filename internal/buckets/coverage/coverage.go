@@ -1,0 +1,102 @@
+// Package coverage decides how far a figure can be relied on. Other packages gather
+// evidence and hand it over. Only this one sets seconds, hosts, missing and the reason.
+//
+// A figure that writers add up to is complete, with Missing 0, when all of this holds:
+//
+//   - No writer that has a part in it breaks a rule of writerRules (writer.go). So each
+//     has counted to the end of the stretch by a sound clock, has lost nothing in it,
+//     keeps buckets that far back, and all of its pages are at hand.
+//   - No such writer breaks a rule of figureRules (figure.go). So each has counted what
+//     the figure is about, such as a tag or a threshold, all through the stretch.
+//   - The fleet breaks no rule of fleetRules (fleet.go). So no writer can have been
+//     overlooked, and as many hosts are up to date as are expected.
+//   - If it is about tagged series, none of them breaks a rule of foldingRules
+//     (folding.go). So no count that belongs in it has gone to the series "other".
+//
+// Missing is the number of writers that break a rule, or what the other rules ask for
+// if that is more. Application keys and billing periods have evidence and rules of
+// their own, each in a file of that name.
+package coverage
+
+import (
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+)
+
+// Coverage says how far a figure can be relied on.
+type Coverage struct {
+	// End is the Unix second at which the window ends.
+	End int64
+	// Seconds is how much of the window lies after counting began.
+	Seconds int64
+	// Hosts is how many have counted up to End, and are not retired.
+	Hosts int
+	// Missing is 0 if the figure is right.
+	Missing int
+}
+
+// Add takes in one more party to a total, which has counted since a second.
+func (c *Coverage) Add(span window.Range, began int64, covers bool) {
+	c.End = span.To
+	c.Seconds = max(c.Seconds, span.After(began))
+	if !covers {
+		c.Missing++
+	}
+}
+
+// missingAtLeast returns the coverage with a Missing of n or more.
+func (c Coverage) missingAtLeast(n int) Coverage {
+	c.Missing = max(c.Missing, n)
+	return c
+}
+
+// Reason is why a writer is missing, or empty if it is not.
+type Reason string
+
+// The reasons. The manual says what to do about each.
+const (
+	Silent      Reason = "silent"
+	Stopped     Reason = "stopped"
+	Behind      Reason = "behind"
+	Unreadable  Reason = "unreadable"
+	Lost        Reason = "lost"
+	Unsupported Reason = "unsupported"
+	Clock       Reason = "clock"
+)
+
+// rule is one way in which a figure can fall short, given evidence of type E.
+type rule[E any] struct {
+	name string
+	// reason is empty if no host is to blame.
+	reason Reason
+	broken func(E) bool
+}
+
+// firstBroken returns the first of some rules that the evidence breaks, or nil.
+func firstBroken[E any](rules []rule[E], evidence E) *rule[E] {
+	for i := range rules {
+		if rules[i].broken(evidence) {
+			return &rules[i]
+		}
+	}
+	return nil
+}
+
+// Stretch is the buckets that a figure is added up from.
+type Stretch struct {
+	Kind record.Kind
+	Span window.Range
+	// Width is that of the buckets, and FoldWidth that of the buckets that say what was folded.
+	Width, FoldWidth int64
+}
+
+// Window returns the latest whole window of a kind that ends no later than end.
+func Window(kind record.Kind, length window.Length, end int64) Stretch {
+	return Stretch{Kind: kind, Span: kind.Span(length, end), Width: kind.Width(length), FoldWidth: length.Width()}
+}
+
+// Length returns how long the stretch is.
+func (s Stretch) Length() window.Length { return window.Length(s.Span.To - s.Span.From) }
+
+// hasSeries reports whether the stretch's pages are split by series, which may be folded.
+func (s Stretch) hasSeries() bool { return s.Kind == record.Counts || s.Kind == record.Latency }
