@@ -3,8 +3,6 @@
 package main
 
 import (
-	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -31,10 +29,12 @@ In telegraf.conf, on every host:
 `
 
 func main() {
-	err := run(os.Args[1:])
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
+	args := os.Args[1:]
+	err := run(args)
+	status := exitStatus(args, err)
+	if status != 0 {
 		say("E!", err.Error())
-		os.Exit(1)
+		os.Exit(status)
 	}
 }
 
