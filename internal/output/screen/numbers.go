@@ -17,7 +17,8 @@ func Bytes(n int64) string { return humanize.Bytes(uint64(max(n, 0))) }
 // Percent returns a part of a whole, or "-" if there is no whole. Only none reads
 // as 0%, and only all as 100%.
 func Percent(part, whole int64) string {
-	switch percent := 100 * float64(part) / float64(whole); {
+	percent := 100 * float64(part) / float64(whole)
+	switch {
 	case whole <= 0:
 		return "-"
 	case part == 0 || part == whole:
@@ -53,30 +54,49 @@ func Millis(ms float64) string {
 	}
 }
 
+// Rate returns a number a second, with a decimal if it is small: 0.4, 1,204.
+func Rate(perSecond float64) string {
+	if perSecond < 9.95 {
+		return fmt.Sprintf("%.1f", perSecond)
+	}
+	return Count(int64(math.Round(perSecond)))
+}
+
 // Seconds returns a stretch of time in its two largest units: 41s, 5m, 3h12m, 2d4h.
 func Seconds(n int64) string {
-	units := [...]struct {
-		name    string
-		seconds int64
-	}{{"d", 86400}, {"h", 3600}, {"m", 60}, {"s", 1}}
-	for i, unit := range units[:len(units)-1] {
-		if n < unit.seconds {
-			continue
-		}
-		if rest := n % unit.seconds / units[i+1].seconds; rest > 0 {
-			return fmt.Sprintf("%d%s%d%s", n/unit.seconds, unit.name, rest, units[i+1].name)
-		}
-		return fmt.Sprintf("%d%s", n/unit.seconds, unit.name)
+	const minute, hour, day = 60, 3600, 86400
+	switch {
+	case n >= day:
+		return twoUnits(n/day, "d", n%day/hour, "h")
+	case n >= hour:
+		return twoUnits(n/hour, "h", n%hour/minute, "m")
+	case n >= minute:
+		return twoUnits(n/minute, "m", n%minute, "s")
+	default:
+		return fmt.Sprintf("%ds", n)
 	}
-	return fmt.Sprintf("%ds", n)
 }
+
+func twoUnits(large int64, largeUnit string, small int64, smallUnit string) string {
+	if small == 0 {
+		return fmt.Sprintf("%d%s", large, largeUnit)
+	}
+	return fmt.Sprintf("%d%s%d%s", large, largeUnit, small, smallUnit)
+}
+
+var bars = []rune("▁▂▃▄▅▆▇█")
 
 // Sparkline returns a bar for each step, none of which may be negative. It keeps
 // its lowest bar for zero.
 func Sparkline(steps []int64) string {
-	bars, line := []rune("▁▂▃▄▅▆▇█"), make([]rune, len(steps))
+	if len(steps) == 0 {
+		return ""
+	}
+	highest := max(slices.Max(steps), 1)
+	line := make([]rune, len(steps))
 	for i, n := range steps {
-		line[i] = bars[int(math.Ceil(float64(n)/float64(max(slices.Max(steps), 1))*float64(len(bars)-1)))]
+		height := float64(n) / float64(highest) * float64(len(bars)-1)
+		line[i] = bars[int(math.Ceil(height))]
 	}
 	return string(line)
 }

@@ -51,7 +51,12 @@ const (
 	Bad
 )
 
-var colours = [...]text.Colors{Bold: {text.Bold}, Dim: {text.Faint}, Warning: {text.FgYellow}, Bad: {text.Bold, text.FgRed}}
+var colours = map[Style]text.Colors{
+	Bold:    {text.Bold},
+	Dim:     {text.Faint},
+	Warning: {text.FgYellow},
+	Bad:     {text.Bold, text.FgRed},
+}
 
 func (s Screen) paint(style Style, printable string) string {
 	if !s.Colour || style == Plain || printable == "" {
@@ -62,7 +67,8 @@ func (s Screen) paint(style Style, printable string) string {
 
 // Line returns text as one line, cut to the screen's width.
 func (s Screen) Line(style Style, line string) string {
-	if line = warn.Printable(line); s.Width > 0 {
+	line = warn.Printable(line)
+	if s.Width > 0 {
 		line = cut(line, s.Width)
 	}
 	return s.paint(style, line)
@@ -74,7 +80,8 @@ func (s Screen) Paragraph(style Style, paragraph string) (lines []string) {
 	if s.Width > 0 {
 		width = min(width, s.Width)
 	}
-	for line := range strings.SplitSeq(text.WrapSoft(warn.Printable(paragraph), width), "\n") {
+	wrapped := text.WrapSoft(warn.Printable(paragraph), width)
+	for line := range strings.SplitSeq(wrapped, "\n") {
 		lines = append(lines, s.Line(style, strings.TrimRight(line, " ")))
 	}
 	return lines

@@ -10,10 +10,12 @@ import (
 )
 
 const (
+	// gap is the space between two columns.
 	gap = 2
-	// Text is cut to no less than roomyText while a column can be left out instead,
-	// and never to less than leastText.
-	roomyText, leastText = 24, 8
+	// roomyText is the width to which text is cut before an optional column is left out.
+	roomyText = 24
+	// leastText is the width to which text is cut before any other column is left out.
+	leastText = 8
 )
 
 // Column describes one of a table.
@@ -49,79 +51,115 @@ func (t *Table) Add(texts ...string) {
 
 // Table returns the titles and then a line for each row, none wider than the screen.
 func (s Screen) Table(t Table) []string {
-	rows, widths := make([][]Cell, 1+len(t.Rows)), make([]int, len(t.Columns))
-	for i, row := range t.Rows {
-		rows[i+1] = make([]Cell, len(t.Columns))
-		for c, cell := range row {
-			rows[i+1][c] = Cell{warn.Printable(cell.Text), cell.Style}
-			widths[c] = max(widths[c], runewidth.StringWidth(rows[i+1][c].Text))
-		}
-	}
+	titles := make([]Cell, len(t.Columns))
 	for c, column := range t.Columns {
-		if rows[0] = append(rows[0], Cell{warn.Printable(column.Title), Bold}); widths[c] > 0 || len(t.Rows) == 0 {
-			widths[c] = max(widths[c], runewidth.StringWidth(rows[0][c].Text))
-		}
+		titles[c] = Cell{Text: warn.Printable(column.Title), Style: Bold}
 	}
+	rows := make([][]Cell, len(t.Rows))
+	for i, row := range t.Rows {
+		rows[i] = printable(row)
+	}
+
+	g := measure(t.Columns, titles, rows)
 	if s.Width > 0 {
-		fit(t.Columns, widths, s.Width)
+		g.fit(s.Width)
 	}
-	lines := make([]string, len(rows))
-	for i, row := range rows {
-		lines[i] = s.row(t.Columns, widths, row)
+	lines := []string{s.row(g, titles)}
+	for _, row := range rows {
+		lines = append(lines, s.row(g, row))
 	}
 	return lines
 }
 
-func (s Screen) row(columns []Column, widths []int, cells []Cell) string {
+func printable(row []Cell) []Cell {
+	cells := make([]Cell, len(row))
+	for c, cell := range row {
+		cells[c] = Cell{Text: warn.Printable(cell.Text), Style: cell.Style}
+	}
+	return cells
+}
+
+func (s Screen) row(g grid, cells []Cell) string {
 	var line strings.Builder
-	owed := 0 // spaces, which are written only if text follows them
+	spaces := 0 // written only if text follows them
 	for c, cell := range cells {
-		if widths[c] == 0 {
+		width := g.widths[c]
+		if width == 0 {
 			continue
 		}
-		text := cut(cell.Text, widths[c])
-		before, after := 0, widths[c]-runewidth.StringWidth(text)
-		if columns[c].Number {
-			before, after = after, before
+		text := cut(cell.Text, width)
+		padding := width - runewidth.StringWidth(text)
+		if g.columns[c].Number {
+			spaces += padding
+			padding = 0
 		}
-		if owed += before; text != "" {
-			line.WriteString(strings.Repeat(" ", owed) + s.paint(cell.Style, text))
-			owed = 0
+		if text != "" {
+			line.WriteString(strings.Repeat(" ", spaces))
+			line.WriteString(s.paint(cell.Style, text))
+			spaces = 0
 		}
-		owed += after + gap
+		spaces += padding + gap
 	}
 	return line.String()
 }
 
-// fit narrows the widths until they have room. A width of 0 leaves a column out.
-func fit(columns []Column, widths []int, room int) {
-	// need is the table's width if no text is longer than a limit.
-	need := func(limit int) int {
-		total := -gap
-		for c, width := range widths {
-			if width > 0 && columns[c].Number {
-				total += gap + width
-			} else if width > 0 {
-				total += gap + min(width, limit)
-			}
-		}
-		return total
-	}
-	for c := range slices.Backward(columns) {
-		if columns[c].Optional && need(roomyText) > room {
-			widths[c] = 0
+// grid is a table's columns and their widths. A width of 0 leaves a column out.
+type grid struct {
+	columns []Column
+	widths  []int
+}
+
+// measure returns the grid in which nothing is cut.
+func measure(columns []Column, titles []Cell, rows [][]Cell) grid {
+	widths := make([]int, len(columns))
+	for _, row := range rows {
+		for c, cell := range row {
+			widths[c] = max(widths[c], runewidth.StringWidth(cell.Text))
 		}
 	}
-	for c := len(columns) - 1; c > 0 && need(leastText) > room; c-- {
-		widths[c] = 0
+	for c, title := range titles {
+		isShown := widths[c] > 0 || len(rows) == 0
+		if isShown {
+			widths[c] = max(widths[c], runewidth.StringWidth(title.Text))
+		}
 	}
-	limit := room
-	for limit > 1 && need(limit) > room {
-		limit--
+	return grid{columns: columns, widths: widths}
+}
+
+// width returns that of the table if its text is cut to a limit.
+func (g grid) width(textLimit int) int {
+	total := -gap
+	for c, width := range g.widths {
+		switch {
+		case width == 0:
+		case g.columns[c].Number:
+			total += gap + width
+		default:
+			total += gap + min(width, textLimit)
+		}
 	}
-	for c := range widths {
-		if !columns[c].Number || widths[c] > room {
-			widths[c] = min(widths[c], limit)
+	return total
+}
+
+// fit leaves out optional columns, then the last ones, and then cuts text, until the table has room.
+func (g grid) fit(room int) {
+	for c, column := range slices.Backward(g.columns) {
+		if column.Optional && g.width(roomyText) > room {
+			g.widths[c] = 0
+		}
+	}
+	for c := len(g.columns) - 1; c > 0 && g.width(leastText) > room; c-- {
+		g.widths[c] = 0
+	}
+
+	textLimit := room
+	for textLimit > 1 && g.width(textLimit) > room {
+		textLimit--
+	}
+	for c, column := range g.columns {
+		mayBeCut := !column.Number || g.widths[c] > room
+		if mayBeCut {
+			g.widths[c] = min(g.widths[c], textLimit)
 		}
 	}
 }
