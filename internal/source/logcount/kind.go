@@ -1,36 +1,27 @@
 package logcount
 
 import (
-	"cmp"
 	"fmt"
-	"hash/crc32"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/source/logformat"
 	"github.com/trailcount/trailcount/internal/source/route"
 )
 
-const (
-	requests, sizes = "requests", "bytes"
-	maxTop          = 8
-)
-
-// Counters are what every line adds to.
-var Counters = []record.Counter{{Name: sizes, Web: true}, {Name: requests, Web: true}}
-
-// Timing is the topic of a log's latency.
-var Timing = record.Topic{Kind: record.Latency, Counter: requests}
+// maxTop limits the things that are ranked.
+const maxTop = 8
 
 // Options are those of an access_log table. A nil list means the default.
 type Options struct {
 	Format                 string
 	Tags, LatencyTags, Top []string
 	Routes, Exclude        []string
+	LatencyExclude         []string
 	NoLatency              bool
 	Thresholds             []time.Duration
 }
@@ -39,95 +30,105 @@ type Options struct {
 type Kind struct {
 	Format *logformat.Format
 	Routes *route.Table
-	// Tags and LatencyTags are in order of name.
+	// Tags, LatencyTags and Top are in order of name.
 	Tags, LatencyTags, Top []Tag
 	// Thresholds may be replaced until a counter is made.
 	Thresholds []time.Duration
 	Latency    bool
 
-	noTop bool
-	// splits are the tags of either sort.
+	// longLived excludes the paths that stay out of latency.
+	longLived *route.Table
+	// topOff is set if top is an empty list, which says that this host has no part in the fleet's.
+	topOff bool
+	// splits are the Tags and the LatencyTags, each once.
 	splits []Tag
 }
 
 // NewKind checks the options.
 func NewKind(o Options) (*Kind, error) {
-	k := &Kind{Latency: !o.NoLatency, noTop: o.Top != nil && len(o.Top) == 0}
+	k := &Kind{Latency: !o.NoLatency, topOff: isEmptyList(o.Top)}
 	need := logformat.Need{Duration: k.Latency}
-	var routesErr, tagsErr, latencyErr, topErr, thresholdsErr error
-	k.Routes, routesErr = route.New(o.Routes, o.Exclude)
-	k.Thresholds, thresholdsErr = summary.CheckThresholds(o.Thresholds)
-	k.Tags, tagsErr = parseTags("tags", o.Tags, splitting, nil, &need)
-	if k.LatencyTags, latencyErr = parseTags("latency_tags", o.LatencyTags, splitting, k.Tags, &need); o.LatencyTags == nil {
-		k.LatencyTags = slices.DeleteFunc(slices.Clone(k.Tags), func(t Tag) bool { return t.Name != series.Route })
-	}
-	k.Top, topErr = parseTags("top", o.Top, ranking, k.Tags, &need)
-	if err := cmp.Or(routesErr, tagsErr, latencyErr, topErr, thresholdsErr); err != nil {
+
+	var err error
+	k.Routes, err = route.New(o.Routes, o.Exclude)
+	if err != nil {
 		return nil, err
 	}
-	if len(k.Top) > maxTop {
-		return nil, fmt.Errorf("top: %d given, the limit is %d", len(k.Top), maxTop)
+	k.Tags, err = parseTags("tags", o.Tags, splitting, nil, &need)
+	if err != nil {
+		return nil, err
 	}
-	if !k.Latency {
-		k.LatencyTags = nil
+	if err := k.parseLatency(o, &need); err != nil {
+		return nil, err
 	}
+	if err := k.parseItems(o, &need); err != nil {
+		return nil, err
+	}
+
 	k.splits = slices.Clone(k.Tags)
-	for _, t := range k.LatencyTags {
-		if !slices.Contains(k.splits, t) {
-			k.splits = append(k.splits, t)
+	for _, tag := range k.LatencyTags {
+		if !slices.Contains(k.splits, tag) {
+			k.splits = append(k.splits, tag)
 		}
 	}
-	need.Path = need.Path || k.Routes.HasExclusions()
-	var err error
+	if k.Routes.HasExclusions() || k.longLived.HasExclusions() {
+		need.Path = true
+	}
 	k.Format, err = logformat.New(o.Format, need)
-	return k, err
+	if err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+func isEmptyList(list []string) bool { return list != nil && len(list) == 0 }
+
+// parseLatency checks the options latency_tags, latency_exclude and thresholds, even if latency is off.
+func (k *Kind) parseLatency(o Options, need *logformat.Need) error {
+	tags, err := parseTags("latency_tags", o.LatencyTags, splitting, k.Tags, need)
+	if err != nil {
+		return err
+	}
+	if o.LatencyTags == nil {
+		tags = slices.DeleteFunc(slices.Clone(k.Tags), func(t Tag) bool { return t.Name != series.Route })
+	}
+	if k.Latency {
+		k.LatencyTags = tags
+	}
+	k.longLived, err = route.New(nil, o.LatencyExclude)
+	if err != nil {
+		return fmt.Errorf("latency_exclude: %s", strings.TrimPrefix(err.Error(), "exclude: "))
+	}
+	k.Thresholds, err = summary.CheckThresholds(o.Thresholds)
+	return err
+}
+
+// parseItems checks the option top.
+func (k *Kind) parseItems(o Options, need *logformat.Need) error {
+	var err error
+	k.Top, err = parseTags("top", o.Top, ranking, k.Tags, need)
+	if err != nil {
+		return err
+	}
+	if len(k.Top) > maxTop {
+		return fmt.Errorf("top: %d given, the limit is %d", len(k.Top), maxTop)
+	}
+	return nil
 }
 
 // Parser returns a parser of this kind of line.
 func (k *Kind) Parser() *logformat.Parser { return k.Format.NewParser() }
 
-// Announce says in a head what is counted in some kinds of log. It gives them all
-// the same thresholds, so that the host counts each for all of its requests.
-func Announce(head *record.Head, kinds []*Kind) {
-	var thresholds []time.Duration
-	var routes []string
-	can := func(t record.Topic, active bool) {
-		if head.Ability(t) == nil {
-			head.Abilities = append(head.Abilities, record.Ability{Topic: t})
-		}
-		head.Ability(t).Active = head.Ability(t).Active || active
+// LeavesOutOfLatency reports whether a request's duration is no wait for an answer. It is
+// the lifetime of a connection that changed its protocol, or of a path in latency_exclude.
+func (k *Kind) LeavesOutOfLatency(e *logformat.Entry) bool {
+	if e.Status == http.StatusSwitchingProtocols {
+		return true
 	}
-	by := func(kind record.Kind, tags []Tag) {
-		if len(tags) > 0 {
-			can(record.Topic{Kind: kind}.ByTags(names(tags)), false)
-		}
-	}
-	head.Counters, head.Off = Counters, 1<<record.Latency|1<<record.Top
-	can(record.Sizes, false)
-	for _, k := range kinds {
-		by(record.Counts, k.Tags)
-		if by(record.Latency, k.LatencyTags); k.Latency {
-			can(Timing, k.Format.Timed())
-			thresholds, head.Off = append(thresholds, k.Thresholds...), head.Off&^(1<<record.Latency)
-		}
-		for _, t := range k.Top {
-			can(record.Topic{Kind: record.Top, Detail: t.Name}, true)
-		}
-		if !k.noTop {
-			head.Off &^= 1 << record.Top
-		}
-		if slices.ContainsFunc(slices.Concat(k.splits, k.Top), func(t Tag) bool { return t.source == fromRoute }) {
-			routes = append(routes, strings.Join(slices.Sorted(slices.Values(k.Routes.Listed())), " "))
-		}
-	}
-	if routes = slices.Compact(slices.Sorted(slices.Values(routes))); routes != nil {
-		can(record.Routing(crc32.ChecksumIEEE([]byte(strings.Join(routes, "\n")))), true)
-	}
-	thresholds = slices.Compact(slices.Sorted(slices.Values(thresholds)))
-	for _, t := range thresholds {
-		can(Timing.Within(int64(t)), head.Ability(Timing).Active)
-	}
-	for _, k := range kinds {
-		k.Thresholds = thresholds
-	}
+	return k.longLived.HasExclusions() && k.longLived.Excluded(e.Path)
+}
+
+// splitsOnlyBy reports whether there is one tag, and it has a source.
+func (k *Kind) splitsOnlyBy(s source) bool {
+	return len(k.splits) == 1 && k.splits[0].source == s
 }

@@ -1,20 +1,17 @@
 // Package logcount turns lines of access logs into requests, bytes, latency and
-// top items, by tag and second, and judges whether rejected lines were requests.
+// top items, by tag and second, and decides whether rejected lines were requests.
+//
+// A [Kind] holds the checked options of some logs. A [Counter] adds up the lines of
+// that kind, which reach it through a [File] for each log, and passes the sums to a [Sink].
 package logcount
 
 import (
-	"slices"
-
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
 )
-
-// minGroups is how many combinations of tag values are remembered, at least.
-const minGroups = 1 << 14
 
 // Sink takes what a [Counter] has added up. A [history.History] is one.
 type Sink interface {
@@ -33,119 +30,69 @@ type Counter struct {
 
 	// These count lines. Accepted includes the excluded and the late.
 	Accepted, Rejected, Excluded, Late int64
-	// Lag is the most seconds by which a line was stamped before its file was last
-	// seen fully read, and Lost are the seconds in which requests may have been
-	// rejected. Whoever looks at them may reset them.
-	Lag  int64
+
+	// Whoever looks at the next three may reset them.
+
+	// Lag is the most seconds by which a line was stamped before its file was last seen fully read.
+	Lag int64
+	// Buffered are the late lines that the server may have kept in a buffer.
+	Buffered Lateness
+	// Lost are the seconds in which requests may have been rejected.
 	Lost []window.Range
 
-	kind     *Kind
-	sink     Sink
-	log      *warn.Log
-	groups   map[string]*group // by the raw tag values
-	byRoute  []*group          // in their place, if the one tag is among listed routes
-	timings  map[series.Key]*timing
-	dirty    []*group
-	raw      []byte
-	suspects []*File
+	kind *Kind
+	sink Sink
+	log  *warn.Log
 
-	// tops has a summary for each of the kind's Top, of the ten seconds that hold topSecond.
-	tops      []ranked
-	topSecond int64
-	encoded   []byte
+	groups    groups
+	latencies map[series.Key]*latency
+	items     items
+	// encoded is room for a summary on its way to the sink.
+	encoded []byte
 
-	// sized and timed are set once a line has had a size or a duration. Before
-	// sizeless and untimed, some line's format has had none.
-	sized, timed      bool
-	sizeless, untimed int64
+	sizes, durations presence
+	// rejecting are the files whose rejected lines [Counter.Review] has to look at.
+	rejecting []*File
 }
 
-// group is the lines of one second that have the same tags.
-type group struct {
-	second          int64
-	requests, bytes [series.Classes]int64
-	dirty           bool
-	timing          *timing
-
-	requestsSeries, bytesSeries history.Series
+// presence says how far the lines so far have had a field.
+type presence struct {
+	// seen is set once a line has had the field.
+	seen bool
+	// since is the second after the last line whose format lacked it, or 0.
+	since int64
 }
 
-// timing is the same for latency, which may have fewer tags.
-type timing struct {
-	second, events int64
-	histogram      *summary.Histogram
-	series         history.Series
-}
-
-type ranked struct {
-	summary.Top
-	series history.Series
+func (p *presence) lackedAt(second int64) {
+	p.since = max(p.since, second+1)
 }
 
 // NewCounter returns a counter that passes its sums to a sink.
 func (k *Kind) NewCounter(sink Sink, log *warn.Log) *Counter {
-	c := &Counter{kind: k, sink: sink, log: log, groups: map[string]*group{}, timings: map[series.Key]*timing{}, tops: make([]ranked, len(k.Top))}
-	if len(k.splits) == 1 && k.splits[0].source == fromRoute && len(k.Routes.Listed()) > 0 {
-		c.byRoute = make([]*group, 1+len(k.Routes.Listed()))
+	return &Counter{
+		kind:      k,
+		sink:      sink,
+		log:       log,
+		groups:    newGroups(k),
+		latencies: map[series.Key]*latency{},
+		items:     newItems(k),
 	}
-	for i, t := range k.Top {
-		c.tops[i].series.Key = series.Key(t.Name)
-	}
-	return c
 }
 
 // Flush passes on all that has been counted.
 func (c *Counter) Flush() {
-	for _, g := range c.dirty {
-		c.flush(g)
-		if g.dirty = false; g.timing != nil {
-			c.flushTiming(g.timing)
+	for _, g := range c.groups.pending {
+		g.flush(c.sink)
+		g.pending = false
+		if g.latency != nil {
+			c.flushLatency(g.latency)
 		}
 	}
-	c.dirty = c.dirty[:0]
-	c.flushTops()
+	c.groups.pending = c.groups.pending[:0]
+	c.flushItems()
 }
 
-func (c *Counter) flush(g *group) {
-	for class, n := range g.requests {
-		if n > 0 {
-			c.sink.Count(&g.requestsSeries, series.Class(class), g.second, n, n)
-			c.sink.Count(&g.bytesSeries, series.Class(class), g.second, g.bytes[class], n)
-			g.requests[class], g.bytes[class] = 0, 0
-		}
-	}
-}
-
-func (c *Counter) flushTiming(t *timing) {
-	if t.events > 0 {
-		c.encoded = t.histogram.AppendTo(c.encoded[:0])
-		c.sink.Summarize(record.Latency, &t.series, t.second, t.events, c.encoded)
-		t.histogram.Reset()
-		t.events, c.timed = 0, true
-	}
-}
-
-func (c *Counter) flushTops() {
-	for i := range c.tops {
-		if t := &c.tops[i]; !t.Empty() {
-			c.encoded = t.AppendTo(c.encoded[:0])
-			c.sink.Summarize(record.Top, &t.series, c.topSecond, 1, c.encoded)
-			t.Reset()
-		}
-	}
-}
-
-// Witness notes in a head, which [Announce] has prepared, what the lines so far have had and lacked.
-func (c *Counter) Witness(head *record.Head) {
-	for i := range head.Abilities {
-		switch a := &head.Abilities[i]; {
-		case a.Topic == record.Sizes:
-			a.Since, a.Active = max(a.Since, c.sizeless), a.Active || c.sized
-			if head.Counters = Counters; a.Since > 0 && !a.Active {
-				head.Counters = slices.DeleteFunc(slices.Clone(Counters), func(c record.Counter) bool { return c.Name == sizes })
-			}
-		case a.Kind == record.Latency && c.kind.Latency:
-			a.Since, a.Active = max(a.Since, c.untimed), a.Active || c.timed
-		}
-	}
+// Sizes reports whether some line has had a size, and whether some line has lacked one.
+func (c *Counter) Sizes() (some, lacking bool) {
+	return c.sizes.seen, c.sizes.since > 0
 }
