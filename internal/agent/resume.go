@@ -85,7 +85,7 @@ func (a *Agent) findPredecessors(ctx context.Context, since *history.Snapshot, n
 	heads, unreadable, _ := a.cache.Heads(brief, a.cfg.Hostname)
 	p.last = min(unreadable, now.Unix()+1)
 	heads = slices.DeleteFunc(heads, func(h *record.Head) bool {
-		return h.Origin != record.Log || len(h.Abilities) == 0 && h.Annexed || since != nil && h.BeatMilli <= since.Head.BeatMilli
+		return h.Origin != record.Log || h.Withdrawn() || since != nil && h.BeatMilli <= since.Head.BeatMilli
 	})
 	for _, h := range heads[:min(len(heads), maxPredecessors)] {
 		patterns, files := true, false

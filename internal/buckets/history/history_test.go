@@ -31,10 +31,11 @@ func TestOnlyChangedPagesGetANewVersion(t *testing.T) {
 
 func TestTagsThatTheFirstReleaseDidNotCountBeginAtTheUpgrade(t *testing.T) {
 	vhost, code := series.Key("n").With("vhost", "a"), series.Key("n").With("code", "200")
-	old := New(record.Head{}, hour, 1)
+	old := New(record.Head{Origin: record.Log, Host: "a", Software: "0.1.0"}, hour, 1)
 	old.Add(vhost, 0, noon.Unix(), 1)
 	s := old.Seal(noon)
 	s.Head.Annex = record.Annex{}
+	require.NoError(t, s.Head.Decode(s.Head.Encode()))
 	topics := map[record.Topic]bool{record.Sizes: false, record.Topic{}.ByTags(vhost): false, record.Topic{}.ByTags(code): true, record.Routing(1): true}
 	for topic, lacks := range topics {
 		h := New(record.Head{Annex: record.Annex{Abilities: []record.Ability{{Topic: topic}}}}, hour, 1)

@@ -11,9 +11,6 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// summariesPerPart keeps a part inside an item, whatever its summaries come to.
-var summariesPerPart = map[record.Kind]int{record.Latency: 100, record.Top: 4}
-
 // span is the parts of one page. Only a span in use has a sheet.
 type span struct {
 	id    record.PageID
@@ -206,7 +203,7 @@ func (sh *sheet) sealCounts(writer record.WriterID, version int64) (parts []*rec
 
 // sealSummaries never moves a column to another part either.
 func (sh *sheet) sealSummaries(writer record.WriterID, version int64) (parts []*record.Page) {
-	order, size := sh.ordered(0), summariesPerPart[sh.id.Kind]
+	order, size := sh.ordered(0), sh.id.Kind.SummariesPerPart()
 	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(int(a)/size, int(b)/size) })
 	for chunk := range slices.Chunk(order, size) {
 		columns := make([]record.Column, len(chunk))

@@ -3,10 +3,7 @@ package record
 import (
 	"encoding/base64"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/trailcount/trailcount/internal/buckets/series"
 )
 
 // annexLead starts the annex, which is stored as the last line of a head's keys.
@@ -15,24 +12,38 @@ import (
 const annexLead = "~ "
 
 // The sections of an annex. A reader skips those that it does not know, and what
-// follows the fields that it knows in a section.
+// follows the fields that it knows in a section. So a number stands for one version
+// of a section: a layout that changes, other than by growing, takes a new one.
 const (
-	stateSection = iota + 1
-	abilitiesSection
-	pagesSection
+	stateSection     = 1
+	abilitiesSection = 2
+	pagesSection     = 3
+
+	// Release 0.2.0 skips these.
+	labelsSection    = 4
+	figuresSection   = 5
+	exclusionSection = 6
+	sourceSection    = 7
 )
+
+// AllOff is the Off of a writer whose counts have been withdrawn.
+const AllOff = ^uint64(0)
 
 // Annex is the part of a head that the first release does not have.
 type Annex struct {
 	// Annexed is false if the writer is of the first release.
 	Annexed bool
+	// FoldsUnmarked is set if the writer keeps no pages of Folds, so that only its
+	// counts show whether it has folded any series.
+	FoldsUnmarked bool
 	// Retired says that the host has served nothing since the head was written.
 	Retired bool
 	// Unreadable says that a log cannot be opened, or that its lines cannot be read.
 	Unreadable bool
-	// Joined is when the writer was first started, and RefilledAt when it last
-	// found that the server had lost its records.
-	Joined, RefilledAt int64
+	// Joined is when the writer was first started.
+	Joined int64
+	// RefilledAt is when it last found that the server had lost its records.
+	RefilledAt int64
 	// BlurredBefore is set if series were folded before it, with no page of Folds to say which.
 	BlurredBefore int64
 	// SummariesFrom is KeptFrom for the kinds that are summarized.
@@ -40,157 +51,225 @@ type Annex struct {
 	// Off has a bit for each Kind that the writer has been told to leave out.
 	Off       uint64
 	Abilities []Ability
-}
 
-// Topic is something that not every writer counts.
-type Topic struct {
-	Kind            Kind
-	Counter, Detail string
-}
-
-// Sizes is the topic of a log's counter bytes.
-var Sizes = Topic{Counter: "bytes"}
-
-const tagsLead, thresholdLead, routesLead = "by", "within ", "routes "
-
-// firstTags are the tags that the first release could give a log.
-var firstTags = []string{"vhost", "code", "method", "file"}
-
-// Routing returns the topic of a list of routes, given its checksum. Under another
-// list, the same request may have had another route.
-func Routing(checksum uint32) Topic {
-	return Topic{Detail: routesLead + strconv.FormatUint(uint64(checksum), 16)}
-}
-
-// IsRouting reports whether the topic is one of [Routing].
-func (t Topic) IsRouting() bool { return strings.HasPrefix(t.Detail, routesLead) }
-
-// ByTags returns the topic of a split by the names of a key's tags.
-func (t Topic) ByTags(key series.Key) Topic {
-	t.Detail = tagsLead
-	for name := range key.Tags {
-		t.Detail += "\t" + name
-	}
-	return t
-}
-
-// Within returns the topic of a latency threshold.
-func (t Topic) Within(nanos int64) Topic {
-	t.Detail = thresholdLead + strconv.FormatInt(nanos, 10)
-	return t
-}
-
-// Threshold is the reverse of Within.
-func (t Topic) Threshold() (nanos int64, ok bool) {
-	text, ok := strings.CutPrefix(t.Detail, thresholdLead)
-	nanos, err := strconv.ParseInt(text, 10, 64)
-	return nanos, ok && err == nil
-}
-
-// Ability is a topic that a writer counts.
-type Ability struct {
-	Topic
-	// Since is the second from which all of the writer's counts have had it.
-	Since int64
-	// Active is set once any have.
-	Active bool
+	Labels    Labels
+	Figures   []Figure
+	Exclusion Exclusion
+	// Source names a writer of origin App that is expected back after it stops, such as
+	// a StatsD listener, among those of its host. It is empty for a Go service.
+	Source string
 }
 
 // Ability returns the head's entry for a topic, or nil.
 func (a *Annex) Ability(t Topic) *Ability {
-	if i := slices.IndexFunc(a.Abilities, func(o Ability) bool { return o.Topic == t }); i >= 0 {
-		return &a.Abilities[i]
+	for i := range a.Abilities {
+		if a.Abilities[i].Topic == t {
+			return &a.Abilities[i]
+		}
 	}
 	return nil
 }
 
-// Lacks reports whether the writer may have counted something without a topic,
-// in a second or later. The first release had sizes, and did not list its tags.
+// Lacks reports whether the writer may have counted something without a topic, in a second or later.
 func (a *Annex) Lacks(t Topic, second int64) bool {
-	if !a.Annexed {
-		tags := strings.Split(t.Detail, "\t")[1:]
-		return t.Kind != Counts || t.IsRouting() || slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(firstTags, tag) })
-	}
 	ability := a.Ability(t)
-	return ability == nil && t != Sizes || ability != nil && ability.Since > second
+	if ability == nil {
+		return t != Sizes
+	}
+	return ability.Since > second
 }
 
-// line returns the annex, with the pages that are not of kind Counts.
-func (a *Annex) line(pages []PageRef) string {
-	if !a.Annexed && !a.Retired {
+// IsOff reports whether the writer has been told to leave out a kind.
+func (a *Annex) IsOff(kind Kind) bool { return a.Off&(1<<kind) != 0 }
+
+// Withdrawn reports whether the writer's counts have been taken out of the fleet.
+func (a *Annex) Withdrawn() bool { return a.Off == AllOff }
+
+// annexLine returns the encoded annex, with the pages that are not of kind Counts.
+func (h *Head) annexLine(pages []PageRef) string {
+	if !h.Annexed && !h.Retired {
 		return ""
 	}
-	var all, e encoder
-	section := func(number int) {
-		all.count(number)
-		all.text(string(e))
-		e = e[:0]
-	}
-	e.flag(a.Annexed)
-	e.flag(a.Retired)
-	e.flag(a.Unreadable)
-	for _, n := range [...]int64{a.Joined, a.RefilledAt, a.BlurredBefore, a.SummariesFrom[0], a.SummariesFrom[1], int64(a.Off)} {
-		e.int(n)
-	}
-	section(stateSection)
-	e.count(len(a.Abilities))
-	for _, ability := range a.Abilities {
-		e.count(int(ability.Kind))
-		e.text(ability.Counter)
-		e.text(ability.Detail)
-		e.int(ability.Since)
-		e.flag(ability.Active)
-	}
-	section(abilitiesSection)
+	var e encoder
+	e.section(stateSection, h.encodeState)
+	e.section(abilitiesSection, h.encodeAbilities)
 	for len(pages) > 0 {
-		n := sameKind(pages, pages[0].ID.Kind)
-		e.count(int(pages[0].ID.Kind))
-		e.refs(pages[:n])
-		section(pagesSection)
+		kind := pages[0].ID.Kind
+		n := leadingOfKind(pages, kind)
+		e.section(pagesSection, func(e *encoder) {
+			e.count(int(kind))
+			e.refs(pages[:n])
+		})
 		pages = pages[n:]
 	}
-	return annexLead + base64.RawStdEncoding.EncodeToString(all) + "\n"
+	if len(h.Labels) > 0 {
+		e.section(labelsSection, h.encodeLabels)
+	}
+	if len(h.Figures) > 0 {
+		e.section(figuresSection, h.encodeFigures)
+	}
+	if h.Exclusion.Stated {
+		e.section(exclusionSection, h.encodeExclusion)
+	}
+	if h.Source != "" {
+		e.section(sourceSection, h.encodeSource)
+	}
+	return annexLead + base64.RawStdEncoding.EncodeToString(e) + "\n"
 }
 
-// sameKind returns how many of the first pages are of a kind.
-func sameKind(pages []PageRef, kind Kind) (n int) {
+func (e *encoder) section(number int, fill func(*encoder)) {
+	var body encoder
+	fill(&body)
+	e.count(number)
+	e.text(string(body))
+}
+
+// leadingOfKind returns how many of the first pages are of a kind.
+func leadingOfKind(pages []PageRef, kind Kind) int {
+	n := 0
 	for n < len(pages) && pages[n].ID.Kind == kind {
 		n++
 	}
 	return n
 }
 
-// decodeAnnex moves the annex out of the head's keys.
+// decodeAnnex moves the annex, if there is one, out of the head's keys.
 func (h *Head) decodeAnnex() error {
 	h.Annex = Annex{Abilities: h.Abilities[:0]}
-	start := strings.LastIndexByte(strings.TrimSuffix(h.Keys, "\n"), '\n') + 1
-	text, found := strings.CutPrefix(h.Keys[start:], annexLead)
+	lastLine := strings.LastIndexByte(strings.TrimSuffix(h.Keys, "\n"), '\n') + 1
+	text, found := strings.CutPrefix(h.Keys[lastLine:], annexLead)
 	if !found || strings.Contains(text, " ") { // a key's line has three words
 		return nil
 	}
 	raw, err := base64.RawStdEncoding.DecodeString(text)
-	all := decoder{rest: raw}
-	all.require(err == nil)
-	h.Keys = strings.Clone(h.Keys[:start])
-	for len(all.rest) > 0 {
-		number, d := all.uint(), decoder{rest: all.bytes(all.count(1))}
-		switch number {
-		case stateSection:
-			h.Annexed, h.Retired, h.Unreadable = d.flag(), d.flag(), d.flag()
-			h.Joined, h.RefilledAt, h.BlurredBefore = d.second(), d.second(), d.second()
-			h.SummariesFrom, h.Off = [2]int64{d.second(), d.second()}, uint64(d.int())
-		case abilitiesSection:
-			for range d.count(5) {
-				h.Abilities = append(h.Abilities, Ability{Topic{d.kind(), d.text(), d.text()}, d.second(), d.flag()})
-			}
-		case pagesSection:
-			if kind := d.kind(); kind < kinds {
-				h.Pages = d.refs(h.Pages, kind)
-			}
-		}
-		all.require(d.err == nil)
+	if err != nil {
+		return ErrDamaged
 	}
-	return all.err
+	h.Keys = strings.Clone(h.Keys[:lastLine])
+	sections := decoder{rest: raw}
+	for len(sections.rest) > 0 {
+		number := sections.uint()
+		body := decoder{rest: sections.bytes(sections.count(1))}
+		h.decodeSection(number, &body)
+		sections.require(body.err == nil)
+	}
+	return sections.err
 }
 
-func (d *decoder) kind() Kind { return Kind(min(d.uint(), uint64(kinds))) }
+func (h *Head) decodeSection(number uint64, d *decoder) {
+	switch number {
+	case stateSection:
+		h.decodeState(d)
+	case abilitiesSection:
+		h.decodeAbilities(d)
+	case pagesSection:
+		if kind := d.kind(); kind.Known() {
+			h.Pages = d.refs(h.Pages, kind)
+		}
+	case labelsSection:
+		h.decodeLabels(d)
+	case figuresSection:
+		h.decodeFigures(d)
+	case exclusionSection:
+		h.decodeExclusion(d)
+	case sourceSection:
+		h.decodeSource(d)
+	}
+}
+
+func (a *Annex) encodeState(e *encoder) {
+	e.flag(a.Annexed)
+	e.flag(a.Retired)
+	e.flag(a.Unreadable)
+	e.int(a.Joined)
+	e.int(a.RefilledAt)
+	e.int(a.BlurredBefore)
+	e.int(a.SummariesFrom[0])
+	e.int(a.SummariesFrom[1])
+	e.int(int64(a.Off))
+}
+
+func (a *Annex) decodeState(d *decoder) {
+	a.Annexed = d.flag()
+	a.Retired = d.flag()
+	a.Unreadable = d.flag()
+	a.Joined = d.second()
+	a.RefilledAt = d.second()
+	a.BlurredBefore = d.second()
+	a.SummariesFrom[0] = d.second()
+	a.SummariesFrom[1] = d.second()
+	a.Off = uint64(d.int())
+}
+
+func (a *Annex) encodeAbilities(e *encoder) {
+	listed := slices.DeleteFunc(slices.Clone(a.Abilities), func(ability Ability) bool { return ability.Assumed })
+	e.count(len(listed))
+	for _, ability := range listed {
+		e.count(int(ability.Kind))
+		e.text(ability.Counter)
+		e.text(ability.Detail)
+		e.int(ability.Since)
+		e.flag(ability.Active)
+	}
+}
+
+func (a *Annex) decodeAbilities(d *decoder) {
+	for range d.count(5) {
+		var ability Ability
+		ability.Kind = d.kind()
+		ability.Counter = d.text()
+		ability.Detail = d.text()
+		ability.Since = d.second()
+		ability.Active = d.flag()
+		a.Abilities = append(a.Abilities, ability)
+	}
+}
+
+func (a *Annex) encodeLabels(e *encoder) {
+	e.count(len(a.Labels))
+	for _, label := range a.Labels {
+		e.text(label.Name)
+		e.text(label.Value)
+	}
+}
+
+func (a *Annex) decodeLabels(d *decoder) {
+	for range d.count(4) {
+		a.Labels = append(a.Labels, Label{Name: d.name(), Value: d.name()})
+	}
+}
+
+func (a *Annex) encodeFigures(e *encoder) {
+	e.count(len(a.Figures))
+	for _, figure := range a.Figures {
+		e.text(figure.Name)
+		e.int(figure.Value)
+	}
+}
+
+func (a *Annex) decodeFigures(d *decoder) {
+	for range d.count(3) {
+		a.Figures = append(a.Figures, Figure{Name: d.name(), Value: d.int()})
+	}
+}
+
+func (a *Annex) encodeExclusion(e *encoder) {
+	e.int(int64(a.Exclusion.Checksum))
+	e.text(a.Exclusion.Text)
+}
+
+func (a *Annex) decodeExclusion(d *decoder) {
+	a.Exclusion = Exclusion{Stated: true, Checksum: uint32(d.int()), Text: d.nameOrNothing()}
+}
+
+// encodeSource stores the stop of such a writer here, and not in the head's own flag,
+// by which earlier releases would take it for a Go service that has finished.
+func (h *Head) encodeSource(e *encoder) {
+	e.text(h.Source)
+	e.flag(h.Stopped)
+}
+
+func (h *Head) decodeSource(d *decoder) {
+	h.Source = d.name()
+	h.Stopped = d.flag()
+}

@@ -35,7 +35,7 @@ func (p *Page) Edit(columns []Column) *Draft {
 // HasRoom reports whether the page would fit in memcached with one more column,
 // whatever its counts come to.
 func (d *Draft) HasRoom(c Column) bool {
-	return len(d.table)+len(c.Series)+(d.columns+1)*maxColumnBytes <= maxPageBytes
+	return len(d.table)+len(c.Series)+(d.columns+1)*maxColumnBytes <= MaxBytes
 }
 
 // AddColumn appends a column and returns its index.
@@ -81,9 +81,9 @@ func (d *Draft) Seal(version int64) *Page {
 
 func (d *Draft) encode(version int64, rows []Row) *Page {
 	id := d.page.ID
-	front := newEncoder(kindPage, format, 48)
+	front := newEncoder(countsLetter, format, 48)
 	if id.Kind != Counts {
-		front[2] = kindOtherPage
+		front[letterAt] = otherPageLetter
 		front.count(int(id.Kind))
 	}
 	front.id(d.page.Writer)

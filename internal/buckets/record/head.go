@@ -10,8 +10,8 @@ import (
 // Never is a second later than any other.
 const Never int64 = 1 << 40
 
-// Head is what a writer says about itself. Times are Unix seconds unless named
-// otherwise.
+// Head is what a writer says about itself. Package history makes and changes heads,
+// and all others only read them. Times are Unix seconds unless named otherwise.
 type Head struct {
 	Writer         WriterID
 	Origin         Origin
@@ -52,51 +52,127 @@ type Counter struct {
 	Web bool
 }
 
-// PageRef names one version of a page.
-type PageRef struct {
-	ID      PageID
-	Version int64
+// Lineage is the same for writers that count the same thing one after the other.
+// It means something only for those whose head says [Head.Returns].
+type Lineage struct {
+	Host   string
+	Origin Origin
+	Source string
 }
+
+// Lineage returns that of the writer.
+func (h *Head) Lineage() Lineage { return Lineage{Host: h.Host, Origin: h.Origin, Source: h.Source} }
+
+// Returns reports whether the writer is expected back after it stops, since what it
+// counts goes on without it. That is so of logs and listeners, and not of a Go service.
+func (h *Head) Returns() bool { return h.Origin == Log || h.Source != "" }
+
+// Finished reports whether the writer has nothing more to count.
+func (h *Head) Finished() bool {
+	closedService := h.Origin == App && h.Stopped && !h.Returns()
+	return h.Retired || closedService
+}
+
+// Beat returns the second, by the writer's clock, in which it wrote the head.
+func (h *Head) Beat() int64 { return h.BeatMilli / 1000 }
 
 // Kept returns where the pages of a kind and width begin to be whole.
 func (h *Head) Kept(kind Kind, width int64) int64 {
-	if kind.Summarized() {
+	switch {
+	case !kind.Known():
+		return Never
+	case kind.Summarized():
 		return h.SummariesFrom[window.Index(width)]
+	default:
+		return h.KeptFrom[window.Index(width)]
 	}
-	return h.KeptFrom[window.Index(width)]
 }
-
-// Finished reports whether the writer has nothing more to count. A stopped agent's
-// web server may still be serving, but a service that closed its writer is not.
-func (h *Head) Finished() bool { return h.Retired || h.Stopped && h.Origin == App }
 
 // Encode returns the record.
 func (h *Head) Encode() []byte {
-	e := newEncoder(kindHead, format, 256+len(h.Keys)+12*len(h.Pages))
+	e := newEncoder(headLetter, format, 256+len(h.Keys)+12*len(h.Pages))
 	e.id(h.Writer)
 	e.count(int(h.Origin))
 	e.text(h.Host)
 	e.text(h.Software)
-	for _, n := range [...]int64{h.Version, h.StartedNano, h.BeatMilli, h.Began, h.Through, h.LostBefore, h.KeptFrom[0], h.KeptFrom[1], h.Rank} {
-		e.int(n)
-	}
-	e.flag(h.Stopped)
+	e.int(h.Version)
+	e.int(h.StartedNano)
+	e.int(h.BeatMilli)
+	e.int(h.Began)
+	e.int(h.Through)
+	e.int(h.LostBefore)
+	e.int(h.KeptFrom[0])
+	e.int(h.KeptFrom[1])
+	e.int(h.Rank)
+	e.flag(h.Stopped && h.Source == "") // see encodeSource
 	e.flag(h.Reporting)
 	e.count(len(h.Windows))
 	for _, l := range h.Windows {
 		e.int(int64(l))
 	}
-	counts := sameKind(h.Pages, Counts)
-	e.text(h.Keys + h.line(h.Pages[counts:]))
+	countPages := leadingOfKind(h.Pages, Counts)
+	e.text(h.Keys + h.annexLine(h.Pages[countPages:]))
 	e.count(len(h.Counters))
 	for _, c := range h.Counters {
 		e.text(c.Name)
 		e.flag(c.Web)
 	}
-	e.refs(h.Pages[:counts])
+	e.refs(h.Pages[:countPages])
 	return e.finish()
 }
 
+// Decode replaces the head with a record's, and reuses its slices of windows,
+// counters, pages and abilities. After an error the head is of no use.
+func (h *Head) Decode(raw []byte) error {
+	d := newDecoder(raw, headLetter)
+	h.Writer = d.id()
+	h.Origin = d.origin()
+	h.Host = d.name()
+	h.Software = d.name()
+	h.Version = d.int()
+	h.StartedNano = d.int()
+	h.BeatMilli = d.int()
+	h.Began = d.second()
+	h.Through = d.second()
+	h.LostBefore = d.second()
+	h.KeptFrom[0] = d.second()
+	h.KeptFrom[1] = d.second()
+	h.Rank = d.int()
+	h.Stopped = d.flag()
+	h.Reporting = d.flag()
+	h.Windows = d.windows(h.Windows[:0])
+	h.Keys = d.text()
+	h.Counters = d.counters(h.Counters[:0])
+	h.Pages = d.refs(h.Pages[:0], Counts)
+	if err := d.finish(); err != nil {
+		return err
+	}
+	if err := h.decodeAnnex(); err != nil {
+		return err
+	}
+	if !h.Annexed {
+		h.translateFirstRelease()
+	}
+	return nil
+}
+
+func (d *decoder) windows(lengths []window.Length) []window.Length {
+	for range d.count(1) {
+		lengths = append(lengths, window.Length(d.second()))
+	}
+	return lengths
+}
+
+func (d *decoder) counters(counters []Counter) []Counter {
+	n := d.count(3)
+	d.require(n <= series.MaxCounters)
+	for i := 0; i < n && d.err == nil; i++ {
+		counters = append(counters, Counter{Name: d.name(), Web: d.flag()})
+	}
+	return counters
+}
+
+// refs appends a list of pages of one kind. Starts and versions are differences from the page before.
 func (e *encoder) refs(pages []PageRef) {
 	e.count(len(pages))
 	var previous PageRef
@@ -109,53 +185,21 @@ func (e *encoder) refs(pages []PageRef) {
 	}
 }
 
-// Decode replaces the head with a record's, and reuses its slices. After an
-// error the head is of no use.
-func (h *Head) Decode(raw []byte) error {
-	d := newDecoder(raw, kindHead)
-	h.Writer, h.Origin, h.Host, h.Software = d.id(), d.origin(), d.name(), d.name()
-	h.Version, h.StartedNano, h.BeatMilli = d.int(), d.int(), d.int()
-	h.Began, h.Through, h.LostBefore = d.second(), d.second(), d.second()
-	h.KeptFrom[0], h.KeptFrom[1] = d.second(), d.second()
-	h.Rank, h.Stopped, h.Reporting = d.int(), d.flag(), d.flag()
-	h.Windows, h.Counters, h.Pages = h.Windows[:0], h.Counters[:0], h.Pages[:0]
-	for range d.count(1) {
-		h.Windows = append(h.Windows, window.Length(d.second()))
-	}
-	h.Keys = d.text()
-	counters := d.count(3)
-	d.require(counters <= series.MaxCounters)
-	for i := 0; i < counters && d.err == nil; i++ {
-		h.Counters = append(h.Counters, Counter{d.name(), d.flag()})
-	}
-	h.Pages = d.refs(h.Pages, Counts)
-	if err := d.finish(); err != nil {
-		return err
-	}
-	return h.decodeAnnex()
-}
-
-// refs appends a list of pages of one kind.
+// refs appends a list of pages of one kind to those of the kinds before it.
 func (d *decoder) refs(pages []PageRef, kind Kind) []PageRef {
-	var previous PageRef
 	n := d.count(4)
 	pages = slices.Grow(pages, n)
+	var previous PageRef
 	for range n {
-		p := PageRef{PageID{d.int(), previous.ID.Start + d.int(), d.part(), kind}, previous.Version + d.int()}
-		d.require(p.ID.valid() && (len(pages) == 0 || pages[len(pages)-1].ID.Compare(p.ID) < 0))
-		pages, previous = append(pages, p), p
+		p := PageRef{ID: PageID{Kind: kind}}
+		p.ID.Width = d.int()
+		p.ID.Start = previous.ID.Start + d.int()
+		p.ID.Part = d.part()
+		p.Version = previous.Version + d.int()
+		inOrder := len(pages) == 0 || pages[len(pages)-1].ID.Compare(p.ID) < 0
+		d.require(inOrder && p.ID.valid())
+		pages = append(pages, p)
+		previous = p
 	}
 	return pages
 }
-
-func (e *encoder) flag(set bool) {
-	if set {
-		e.count(1)
-	} else {
-		e.count(0)
-	}
-}
-
-func (d *decoder) flag() bool { return d.uint() != 0 }
-
-func (d *decoder) origin() Origin { return Origin(min(d.uint(), uint64(Key))) }

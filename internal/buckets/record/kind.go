@@ -1,59 +1,114 @@
 package record
 
 import (
-	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// Kind is what a page holds.
+// Kind is what a page holds. Its number is stored, and says nothing else: what a
+// kind is like is in the table kindTraits.
 type Kind uint8
 
-// The kinds. Their numbers are stored.
+// The kinds.
 const (
 	// Counts has a row of counts for each of 60 buckets.
-	Counts Kind = iota
+	Counts Kind = 0
 	// Folds is laid out like Counts, and says which series may have been folded in each bucket.
-	Folds
+	Folds Kind = 1
 	// Latency has a histogram for each series, over one bucket.
-	Latency
+	Latency Kind = 2
 	// Top has a summary of the heaviest items for each thing that is ranked, over one bucket.
-	Top
+	Top Kind = 3
 	// Period has one row of counts. It is kept in the state file alone.
-	Period
+	Period Kind = 4
 	// Notes has a source's own text on how far it has counted.
-	Notes
-
-	kinds
+	Notes Kind = 5
 )
 
+// traits is all that the writing, storing and fetching of pages needs to know of a kind.
+type traits struct {
+	name string
+	// rows is the number of buckets in a page.
+	rows int64
+	// shortWidth is the seconds in a bucket of the short windows.
+	shortWidth int64
+	// windowed pages add up over trailing windows, and expire with them.
+	windowed bool
+	// published pages go to memcached.
+	published bool
+	// summariesPerPart is set if the columns hold summaries, and not numbers. So many
+	// fit in a record, whatever they come to.
+	summariesPerPart int
+}
+
+var kindTraits = [...]traits{
+	Counts:  {name: "counts", rows: Rows, shortWidth: window.Fine, windowed: true, published: true},
+	Folds:   {name: "folds", rows: Rows, shortWidth: window.Fine, windowed: true, published: true},
+	Latency: {name: "latency", rows: 1, shortWidth: window.Fine, windowed: true, published: true, summariesPerPart: 100},
+	Top:     {name: "top", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
+	Period:  {name: "period", rows: 1, shortWidth: window.Fine},
+	Notes:   {name: "notes", rows: 1, shortWidth: window.Fine, published: true},
+}
+
+// unknownTraits are those of a kind that a later release has added.
+var unknownTraits = traits{rows: 1, shortWidth: window.Fine}
+
 const (
+	// KindLimit is above the number of every known kind, for arrays that have a place for each.
+	KindLimit = len(kindTraits)
 	// Rows is the most buckets that a page has.
 	Rows = 60
 
-	maxParts = 1 << 16
 	// Summaries of short buckets are many, so they are kept with less slack than counts.
 	shortSlackSeconds = 30
 )
 
-// Summarized reports whether the kind's columns hold summaries, and not numbers.
-func (k Kind) Summarized() bool { return k == Latency || k == Top }
-
-func (k Kind) rows() int64 {
-	if k <= Folds {
-		return Rows
+func (k Kind) traits() *traits {
+	if int(k) < len(kindTraits) && kindTraits[k].name != "" {
+		return &kindTraits[k]
 	}
-	return 1
+	return &unknownTraits
 }
+
+// WindowedKinds returns the kinds that add up over trailing windows.
+func WindowedKinds() []Kind {
+	var kinds []Kind
+	for kind := range Kind(KindLimit) {
+		if kind.Windowed() {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func (k Kind) String() string {
+	if !k.Known() {
+		return "kind " + strconv.Itoa(int(k))
+	}
+	return k.traits().name
+}
+
+// Known reports whether this release can read the kind's pages.
+func (k Kind) Known() bool { return k.traits() != &unknownTraits }
+
+// Windowed reports whether the kind's pages add up over trailing windows.
+func (k Kind) Windowed() bool { return k.traits().windowed }
+
+// Published reports whether the kind's pages go to memcached.
+func (k Kind) Published() bool { return k.traits().published }
+
+// Summarized reports whether the kind's columns hold summaries, and not numbers.
+func (k Kind) Summarized() bool { return k.SummariesPerPart() > 0 }
+
+// SummariesPerPart returns how many columns one part of a summarized kind's page may have.
+func (k Kind) SummariesPerPart() int { return k.traits().summariesPerPart }
+
+func (k Kind) rows() int64 { return k.traits().rows }
 
 // Widths returns the widths of a windowed kind's short and long buckets.
-func (k Kind) Widths() [2]int64 {
-	if k == Top {
-		return [2]int64{10, window.Coarse}
-	}
-	return window.Widths
-}
+func (k Kind) Widths() [2]int64 { return [2]int64{k.traits().shortWidth, window.Coarse} }
 
 // Width returns the width of the buckets that make up a window.
 func (k Kind) Width(l window.Length) int64 {
@@ -61,7 +116,7 @@ func (k Kind) Width(l window.Length) int64 {
 	case !k.Summarized():
 		return l.Width()
 	case l <= window.Short:
-		return k.Widths()[0]
+		return k.traits().shortWidth
 	default:
 		return window.Coarse
 	}
@@ -79,61 +134,22 @@ func (k Kind) Span(l window.Length, end int64) window.Range {
 // Retention returns for how many seconds buckets of a width are kept, or 0 if no
 // window needs them.
 func (k Kind) Retention(s window.Set, width int64) int64 {
-	switch {
-	case !k.Summarized():
+	if !k.Summarized() {
 		return s.Retention(width)
-	case width == window.Coarse:
+	}
+	if width == window.Coarse {
 		return max(s.Retention(window.Fine), s.Retention(window.Coarse))
 	}
-	longest := window.Length(60) // for readers with the default windows
+	longestShort := window.Length(60) // for readers with the default windows
 	for _, l := range s.Lengths {
 		if l <= window.Short {
-			longest = max(longest, l)
+			longestShort = max(longestShort, l)
 		}
 	}
-	return int64(longest) + int64(s.Delay/time.Second) + shortSlackSeconds
-}
-
-// PageID places a page in time. Series that do not fit in one page go on in
-// further parts.
-type PageID struct {
-	Width, Start int64
-	Part         int32
-	Kind         Kind
+	return int64(longestShort) + int64(s.Delay/time.Second) + shortSlackSeconds
 }
 
 // PageAt returns the first part of the page of a width that holds a second.
 func (k Kind) PageAt(width, second int64) PageID {
 	return PageID{Kind: k, Width: width, Start: window.Floor(second, k.rows()*width)}
-}
-
-// First returns the page's first part.
-func (id PageID) First() PageID {
-	id.Part = 0
-	return id
-}
-
-// Range returns the seconds that the page covers.
-func (id PageID) Range() window.Range {
-	return window.Range{From: id.Start, To: id.Start + id.Kind.rows()*id.Width}
-}
-
-// Compare orders pages by kind, then width, then time, then part.
-func (id PageID) Compare(o PageID) int {
-	switch {
-	case id.Kind != o.Kind:
-		return cmp.Compare(id.Kind, o.Kind)
-	case id.Width != o.Width:
-		return cmp.Compare(id.Width, o.Width)
-	case id.Start != o.Start:
-		return cmp.Compare(id.Start, o.Start)
-	default:
-		return cmp.Compare(id.Part, o.Part)
-	}
-}
-
-func (id PageID) valid() bool {
-	widths := id.Kind.Widths()
-	known := id.Width == widths[0] || id.Width == widths[1] || id.Kind == Period && id.Width > 0 && id.Width <= 3600
-	return id.Kind < kinds && known && id.Start%(id.Kind.rows()*id.Width) == 0 && id.Start > -Never && id.Start < Never && id.Part >= 0
 }

@@ -12,11 +12,9 @@ import (
 )
 
 const (
-	// maxPageBytes leaves room under memcached's item limit of 1 MiB.
-	maxPageBytes = 900_000
 	// maxColumnBytes is the most that a column takes, apart from its key.
 	maxColumnBytes = Rows*9 + 8
-	maxColumns     = maxPageBytes / maxColumnBytes
+	maxColumns     = MaxBytes / maxColumnBytes
 )
 
 // Column is one series' counts in one status class.
@@ -47,10 +45,13 @@ type Table = unique.Handle[string]
 
 // DecodePage checks a record and returns its page, which keeps raw.
 func DecodePage(raw []byte) (*Page, error) {
-	d, kind := newDecoder(raw, kindPage), Counts
-	if len(raw) > 2 && raw[2] == kindOtherPage {
-		d = newDecoder(raw, kindOtherPage)
+	d, kind := newDecoder(raw, countsLetter), Counts
+	if len(raw) > 2 && raw[2] == otherPageLetter {
+		d = newDecoder(raw, otherPageLetter)
 		kind = d.kind()
+	}
+	if !kind.Known() {
+		return nil, ErrNewer
 	}
 	p := &Page{Writer: d.id(), ID: PageID{d.int(), d.int(), d.part(), kind}, Version: d.int(), columns: d.count(2)}
 	d.require(p.ID.valid() && p.columns <= maxColumns)
@@ -89,12 +90,6 @@ func (p *Page) Encode() []byte {
 
 // Size returns the length of the record.
 func (p *Page) Size() int { return len(p.front) + len(p.table.Value()) + len(p.back) }
-
-func (d *decoder) part() int32 {
-	n := d.int()
-	d.require(n >= 0 && n < maxParts)
-	return int32(n)
-}
 
 // Height returns the number of rows.
 func (p *Page) Height() int { return len(p.rowBounds) - 1 }

@@ -71,7 +71,10 @@ func v1Page() *Page {
 func TestFormat1IsStillRead(t *testing.T) {
 	var head Head
 	require.NoError(t, head.Decode(fixture(t, "head")))
-	require.Equal(t, v1Head, head)
+	translated := v1Head
+	translated.translateFirstRelease()
+	require.Equal(t, translated, head)
+	require.Equal(t, fixture(t, "head"), head.Encode())
 
 	members, err := DecodeRoster(fixture(t, "roster"))
 	require.NoError(t, err)
@@ -128,7 +131,7 @@ func TestFullestPageFitsInAnItem(t *testing.T) {
 			d.Add(row, slices.Repeat([]int64{1}, d.Width()))
 		}
 		page := d.Seal(1)
-		require.InDelta(t, maxPageBytes, page.Size(), 15_000)
+		require.InDelta(t, MaxBytes, page.Size(), 15_000)
 		require.EqualValues(t, int64(math.MaxInt64), cellsOf(page)[0].N)
 	}
 }
@@ -139,7 +142,7 @@ func FuzzDecode(f *testing.F) {
 		raw := fixture(f, name)
 		f.Add(raw[:len(raw)-4])
 	}
-	for _, raw := range [][]byte{annexedHead().Encode(), SummaryPage(1, latencyID, 1, timed, func(to []byte, _ int) []byte { return append(to, 1) }).Encode()} {
+	for _, raw := range [][]byte{annexedHead().Encode(), describedHead().Encode(), SummaryPage(1, latencyID, 1, timed, func(to []byte, _ int) []byte { return append(to, 1) }).Encode()} {
 		f.Add(raw[:len(raw)-4])
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

@@ -34,7 +34,7 @@ var NotesID = PageID{Kind: Notes, Width: 1}
 
 // NotesPage returns a page whose one row is a text, or nil if that is too long.
 func NotesPage(writer WriterID, version int64, text []byte) *Page {
-	if len(text) > maxPageBytes {
+	if len(text) > MaxBytes {
 		return nil
 	}
 	return NewDraft(writer, NotesID).encode(version, []Row{text})

@@ -86,7 +86,7 @@ func (m *mirror) join(ctx context.Context, h *record.Head, now int64) error {
 	if now < m.again && now >= m.joined {
 		return nil
 	}
-	me := record.Member{Writer: h.Writer, Origin: h.Origin, Host: record.HostHash(h.Host), Rank: h.Rank, Seen: now}
+	me := h.Member(now)
 	renewed := now
 	shard, err := m.cache.amend(ctx, m.server, h.Writer.Shard(), func(members []record.Member) []record.Member {
 		i := slices.IndexFunc(members, func(o record.Member) bool { return o.Writer == me.Writer })
@@ -140,7 +140,7 @@ func (m *mirror) storePages(ctx context.Context, s *history.Snapshot, now int64)
 			return fmt.Errorf("memcached %s %w", m.server.Addr(), errBehind)
 		}
 		expiry := listedFor
-		if id := page.ID; id.Kind != record.Notes {
+		if id := page.ID; id.Kind.Windowed() {
 			// A minute more than the history keeps it, for the sake of memcached's clock.
 			expiry = time.Duration(id.Range().To+id.Kind.Retention(m.windows, id.Width)+60-now) * time.Second
 		}

@@ -3,7 +3,6 @@
 package writer
 
 import (
-	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
@@ -84,11 +83,10 @@ func (w *Writer) Step(now time.Time) (more bool) {
 	s := w.History.Seal(now)
 	if keeper, ok := w.Source.(Keeper); ok {
 		w.keep(keeper, s, p, second)
-		shared := slices.Clip(s.Pages[:s.Before(record.Period)])
+		s = s.Only(record.Kind.Published)
 		if w.notes != nil {
-			shared = append(shared, w.notes)
+			s = s.With(w.notes)
 		}
-		s = history.NewSnapshot(s.Head, shared)
 	}
 	w.Publisher.Offer(s)
 	return p.More

@@ -1,0 +1,190 @@
+package history
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/process/version"
+)
+
+// NewHead returns the head of a new writer that begins to count now. An empty
+// host means this machine.
+func NewHead(origin record.Origin, host string, now time.Time) (record.Head, error) {
+	if host == "" {
+		host, _ = os.Hostname() // a failure leaves it empty, which is refused below
+	}
+	if !series.IsClean(host) {
+		return record.Head{}, fmt.Errorf("hostname: %.80q must be 1 to 255 bytes of printable text, with no backslash", host)
+	}
+	return record.Head{
+		Writer:      record.WriterID(rand.Uint64()),
+		Origin:      origin,
+		Host:        host,
+		Software:    version.Number,
+		StartedNano: now.UnixNano(),
+		Began:       now.Unix(),
+		Through:     now.Unix(),
+		Annex:       record.Annex{Joined: now.Unix()},
+	}, nil
+}
+
+// Who the writer is.
+
+// Writer returns the writer's id.
+func (h *History) Writer() record.WriterID { return h.Head.Writer }
+
+// Joined returns when the writer was first started.
+func (h *History) Joined() int64 { return h.Head.Joined }
+
+// SetLabels describes the writer's host.
+func (h *History) SetLabels(labels record.Labels) { h.Head.Labels = labels }
+
+// SetSource names a writer of origin App that is expected back after it stops.
+func (h *History) SetSource(name string) { h.Head.Source = series.Clean(name) }
+
+// SetFigures replaces the numbers that the writer shows about itself, of which
+// the first [record.MaxFigures] are kept.
+func (h *History) SetFigures(figures []record.Figure) {
+	h.Head.Figures = nil
+	for _, f := range figures[:min(len(figures), record.MaxFigures)] {
+		h.Head.Figures = append(h.Head.Figures, record.Figure{Name: series.Clean(f.Name), Value: f.Value})
+	}
+}
+
+// SetCandidacy says what the writer's agent offers to report.
+func (h *History) SetCandidacy(c record.Candidacy) { h.Head.Candidacy = c }
+
+// What it counts.
+
+// SetCounters replaces the names that the writer counts under. The caller must not change the list.
+func (h *History) SetCounters(counters []record.Counter) { h.Head.Counters = counters }
+
+// SetExclusion says which requests the writer leaves out.
+func (h *History) SetExclusion(e record.Exclusion) { h.Head.Exclusion = e }
+
+// SwitchOff says that the writer has been told to leave out some kinds, so it is not missing from them.
+func (h *History) SwitchOff(kinds ...record.Kind) {
+	for _, kind := range kinds {
+		h.Head.Off |= 1 << kind
+	}
+}
+
+// Declare says that the writer counts a topic. Declaring it again changes nothing.
+func (h *History) Declare(topic record.Topic) {
+	if h.Head.Ability(topic) == nil {
+		h.Head.Abilities = append(h.Head.Abilities, record.Ability{Topic: topic})
+	}
+}
+
+// Undeclare says that the writer no longer counts a topic.
+func (h *History) Undeclare(topic record.Topic) {
+	h.Head.Abilities = slices.DeleteFunc(h.Head.Abilities, func(a record.Ability) bool { return a.Topic == topic })
+}
+
+// Activate declares a topic, and says that it is to have points.
+func (h *History) Activate(topic record.Topic) {
+	h.Declare(topic)
+	h.Head.Ability(topic).Active = true
+}
+
+// LackedBefore says that something was counted without a declared topic, before a second.
+func (h *History) LackedBefore(topic record.Topic, second int64) {
+	if ability := h.Head.Ability(topic); ability != nil {
+		ability.Since = max(ability.Since, second)
+	}
+}
+
+// Ability returns what has been said of a topic, and whether it has been declared.
+func (h *History) Ability(topic record.Topic) (record.Ability, bool) {
+	if ability := h.Head.Ability(topic); ability != nil {
+		return *ability, true
+	}
+	return record.Ability{}, false
+}
+
+// Abilities returns what has been said of every declared topic.
+func (h *History) Abilities() []record.Ability { return slices.Clone(h.Head.Abilities) }
+
+// How far it has counted.
+
+// Began returns the first second that the writer has counted in.
+func (h *History) Began() int64 { return h.Head.Began }
+
+// Through returns the second before which everything has been counted.
+func (h *History) Through() int64 { return h.Head.Through }
+
+// LostBefore returns the second before which counts may be wrong, or 0.
+func (h *History) LostBefore() int64 { return h.Head.LostBefore }
+
+// KeptFrom returns the earliest second that a page of any kind still takes.
+func (h *History) KeptFrom() int64 {
+	return min(slices.Min(h.Head.KeptFrom[:]), slices.Min(h.Head.SummariesFrom[:]))
+}
+
+// BeginAt says where a new writer's counting begins.
+func (h *History) BeginAt(second int64) { h.Head.Began = second }
+
+// ReachBack moves the beginning back to a second, if that is earlier.
+func (h *History) ReachBack(second int64) { h.Head.Began = min(h.Head.Began, second) }
+
+// Advance says that everything before a second has been counted. It never goes back.
+func (h *History) Advance(through int64) { h.Head.Through = max(h.Head.Through, through) }
+
+// Rewind takes back the claim to have counted anything from a second on.
+func (h *History) Rewind(through int64) { h.Head.Through = min(h.Head.Through, through) }
+
+// LoseBefore says that counts before a second may be wrong, and will stay so.
+func (h *History) LoseBefore(second int64) { h.Head.LostBefore = max(h.Head.LostBefore, second) }
+
+// FoldedBefore says that the source itself has folded series before a second.
+func (h *History) FoldedBefore(second int64) {
+	h.Head.BlurredBefore = max(h.Head.BlurredBefore, second)
+}
+
+// SetUnreadable says whether some of the input cannot be read just now.
+func (h *History) SetUnreadable(unreadable bool) { h.Head.Unreadable = unreadable }
+
+// How it ends.
+
+// Stop says that the next snapshot is the last of this process.
+func (h *History) Stop() { h.Head.Stopped = true }
+
+// Stopped reports whether Stop or Retire has been called.
+func (h *History) Stopped() bool { return h.Head.Stopped }
+
+// Retire is Stop for a host that will serve nothing more.
+func (h *History) Retire() {
+	h.Head.Stopped = true
+	h.Head.Retired = true
+}
+
+// Retired reports whether Retire has been called.
+func (h *History) Retired() bool { return h.Head.Retired }
+
+// Retired returns the next head of a dead writer whose host has served nothing since it
+// was last heard. What it had not read by then, beyond the delay, is lost.
+func Retired(head record.Head, delay time.Duration) record.Head {
+	wasBehind := head.Through < head.Beat()-int64(delay/time.Second)
+	if wasBehind {
+		head.LostBefore = max(head.LostBefore, head.Beat()+1)
+	}
+	head.Retired = true
+	head.Version++
+	return head
+}
+
+// Withdrawn returns the next head of a dead writer whose counts another has too.
+func Withdrawn(head record.Head) record.Head {
+	head.Pages = nil
+	head.Abilities = nil
+	head.LostBefore = 0
+	head.Off = record.AllOff
+	head.Retired = true
+	head.Version++
+	return head
+}
