@@ -1,52 +1,37 @@
 package summary
 
 import (
-	"cmp"
-	"encoding/binary"
-	"fmt"
+	"math"
 	"math/bits"
-	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/counter"
 )
 
+// A histogram's bins are 1 µs wide up to 128 µs. From there on, each doubling of
+// the duration has the same number of bins.
 const (
 	// Octave is the number of bins from a duration to its double. The middle of
 	// a bin is then within 0.8 % of all that is in it.
 	Octave = 1 << octaveBits
 	// Bins reach 2^42 µs, which is 50 days. Longer durations are in the last.
 	Bins = Octave * (42 - octaveBits + 1)
-	// MaxThresholds limits those of a writer, and four times as many those of a fleet.
-	MaxThresholds = 16
 
 	octaveBits = 6
 )
 
-// DefaultThresholds is the default of the option thresholds.
-var DefaultThresholds = []time.Duration{100 * time.Millisecond, 300 * time.Millisecond, time.Second}
-
-// CheckThresholds checks the option thresholds, and returns them in order. Nil means the default.
-func CheckThresholds(thresholds []time.Duration) ([]time.Duration, error) {
-	if thresholds == nil {
-		return DefaultThresholds, nil
-	}
-	thresholds = slices.Compact(slices.Sorted(slices.Values(thresholds)))
-	if len(thresholds) > MaxThresholds {
-		return nil, fmt.Errorf("thresholds: %d given, the limit is %d", len(thresholds), MaxThresholds)
-	}
-	for _, t := range thresholds {
-		if t < time.Microsecond || t > 24*time.Hour || t%time.Microsecond != 0 {
-			return nil, fmt.Errorf("thresholds: %v is not a whole number of microseconds between 1us and 24h", t)
-		}
-	}
-	return thresholds, nil
+// binOf returns the bin of a duration.
+func binOf(micros int64) int {
+	widthBits := max(bits.Len64(uint64(micros))-octaveBits-1, 0)
+	return min(widthBits*Octave+int(micros>>widthBits), Bins-1)
 }
 
-// Within is how many durations were no longer than a threshold.
-type Within struct {
-	Threshold time.Duration
-	N         int64
+// middleMicros returns the duration in the middle of a bin.
+func middleMicros(bin int) int64 {
+	widthBits := max(bin/Octave-1, 0)
+	start := int64(bin-widthBits*Octave) << widthBits
+	width := int64(1) << widthBits
+	return start + width/2
 }
 
 // Histogram counts durations. The zero value is empty, and has no thresholds. It
@@ -56,6 +41,7 @@ type Histogram struct {
 	Micros, Nanos int64
 	Within        []Within
 
+	// octaves are made when they are first used.
 	octaves [Bins / Octave]*octave
 }
 
@@ -77,37 +63,66 @@ func NewHistogram(thresholds []time.Duration) *Histogram {
 // Reserve makes room for every bin, after which Add never allocates.
 func (h *Histogram) Reserve() {
 	for i := range h.octaves {
-		h.octaves[i] = cmp.Or(h.octaves[i], new(octave))
+		if h.octaves[i] == nil {
+			h.octaves[i] = new(octave)
+		}
 	}
 }
 
 // Add counts a duration that is not negative.
 func (h *Histogram) Add(d time.Duration) {
-	micros := uint64(d) / 1000
-	h.Micros, h.Nanos = counter.Plus(h.Micros, int64(micros)), h.Nanos+int64(uint64(d)%1000)
+	micros := d.Microseconds()
+	h.Micros = counter.Plus(h.Micros, micros)
+	h.Nanos += int64(d % time.Microsecond)
 	for i := range h.Within {
-		h.Within[i].N += int64(uint64(d-h.Within[i].Threshold-1) >> 63) // no branch to mispredict
+		if d <= h.Within[i].Threshold {
+			h.Within[i].N++
+		}
 	}
-	shift := max(bits.Len64(micros)-octaveBits-1, 0)
-	*h.bin(min(shift*Octave+int(micros>>shift), Bins-1))++
+	*h.fill(binOf(micros))++
+}
+
+// AddMany counts a duration n times. Counts and the total saturate.
+func (h *Histogram) AddMany(d time.Duration, n int64) {
+	if n <= 0 {
+		return
+	}
+	micros := d.Microseconds()
+	h.AddTotal(times(micros, n), times(int64(d%time.Microsecond), n))
+	for i := range h.Within {
+		if d <= h.Within[i].Threshold {
+			h.Within[i].N = counter.Plus(h.Within[i].N, n)
+		}
+	}
+	h.AddBin(binOf(micros), n)
+}
+
+// times multiplies by a positive number, and saturates.
+func times(amount, n int64) int64 {
+	if amount > math.MaxInt64/n {
+		return math.MaxInt64
+	}
+	return amount * n
 }
 
 // AddBin adds to one of the [Bins].
 func (h *Histogram) AddBin(bin int, n int64) {
 	if n > 0 {
-		count := h.bin(bin)
+		count := h.fill(bin)
 		*count = counter.Plus(*count, n)
 	}
 }
 
-// bin returns the count of a bin that is about to be added to.
-func (h *Histogram) bin(bin int) *int64 {
-	o := &h.octaves[uint(bin)/Octave]
-	if *o == nil {
-		*o = new(octave)
+// fill returns the count of a bin that is about to be added to.
+func (h *Histogram) fill(bin int) *int64 {
+	number := uint(bin) / Octave
+	place := uint(bin) % Octave
+	if h.octaves[number] == nil {
+		h.octaves[number] = new(octave)
 	}
-	(*o).filled |= 1 << (uint(bin) % Octave)
-	return &(*o).bins[uint(bin)%Octave]
+	o := h.octaves[number]
+	o.filled |= 1 << place
+	return &o.bins[place]
 }
 
 // filled yields each bin that is not empty, in order, with its count.
@@ -116,8 +131,10 @@ func (h *Histogram) filled(yield func(bin int, n int64) bool) {
 		if o == nil {
 			continue
 		}
-		for rest := o.filled; rest != 0; rest &= rest - 1 {
-			if i := bits.TrailingZeros64(rest) % Octave; !yield(number*Octave+i, o.bins[i]) {
+		for left := o.filled; left != 0; {
+			place := bits.TrailingZeros64(left)
+			left &^= 1 << place
+			if !yield(number*Octave+place, o.bins[place]) {
 				return
 			}
 		}
@@ -126,21 +143,27 @@ func (h *Histogram) filled(yield func(bin int, n int64) bool) {
 
 // AddWithin adds to the count of a threshold.
 func (h *Histogram) AddWithin(w Within) {
-	if i := slices.IndexFunc(h.Within, func(o Within) bool { return o.Threshold == w.Threshold }); i >= 0 {
-		h.Within[i].N = counter.Plus(h.Within[i].N, w.N)
-	} else if len(h.Within) < 4*MaxThresholds {
+	for i := range h.Within {
+		if h.Within[i].Threshold == w.Threshold {
+			h.Within[i].N = counter.Plus(h.Within[i].N, w.N)
+			return
+		}
+	}
+	if len(h.Within) < maxMergedThresholds {
 		h.Within = append(h.Within, w)
 	}
 }
 
 // AddTotal adds to the total.
 func (h *Histogram) AddTotal(micros, nanos int64) {
-	h.Micros, h.Nanos = counter.Plus(h.Micros, micros), counter.Plus(h.Nanos, nanos)
+	h.Micros = counter.Plus(h.Micros, micros)
+	h.Nanos = counter.Plus(h.Nanos, nanos)
 }
 
 // Reset empties the histogram, and keeps its thresholds.
 func (h *Histogram) Reset() {
-	h.Micros, h.Nanos = 0, 0
+	h.Micros = 0
+	h.Nanos = 0
 	for _, o := range &h.octaves {
 		if o != nil && o.filled != 0 {
 			*o = octave{}
@@ -152,7 +175,8 @@ func (h *Histogram) Reset() {
 }
 
 // Count returns the number of durations.
-func (h *Histogram) Count() (count int64) {
+func (h *Histogram) Count() int64 {
+	var count int64
 	for _, n := range h.filled {
 		count = counter.Plus(count, n)
 	}
@@ -161,78 +185,21 @@ func (h *Histogram) Count() (count int64) {
 
 // MeanMillis returns the mean of a histogram that is not empty.
 func (h *Histogram) MeanMillis() float64 {
-	return (float64(h.Micros) + float64(h.Nanos)/1e3) / float64(h.Count()) / 1e3
+	totalMicros := float64(h.Micros) + float64(h.Nanos)/1e3
+	return totalMicros / float64(h.Count()) / 1e3
 }
 
 // PercentileMillis returns the duration at the nearest rank, such as 990 for the
 // 99th percentile, within 1 % or 1 µs.
 func (h *Histogram) PercentileMillis(permille int64) float64 {
+	// This is count × permille / 1000, rounded up, in two parts that cannot overflow.
 	count := h.Count()
 	rank := count/1000*permille + (count%1000*permille+999)/1000
 	for bin, n := range h.filled {
-		if rank -= n; rank <= 0 {
-			shift := max(bin/Octave-1, 0)
-			return float64(int64(bin-shift*Octave)<<shift+1<<shift/2) / 1e3
+		rank -= n
+		if rank <= 0 {
+			return float64(middleMicros(bin)) / 1e3
 		}
 	}
 	return 0
-}
-
-// AppendTo appends the total, the thresholds with their counts, and for each bin
-// that is not empty its distance from the last, doubled, and odd if a count above
-// 1 follows.
-func (h *Histogram) AppendTo(to []byte) []byte {
-	to = appendNumbers(to, h.Micros, h.Nanos, int64(len(h.Within)))
-	for _, w := range h.Within {
-		to = appendNumbers(to, int64(w.Threshold/time.Microsecond), w.N)
-	}
-	last := 0
-	for bin, n := range h.filled {
-		if step := uint64(bin-last) << 1; n == 1 {
-			to = binary.AppendUvarint(to, step)
-		} else {
-			to = binary.AppendUvarint(binary.AppendUvarint(to, step|1), uint64(n))
-		}
-		last = bin
-	}
-	return to
-}
-
-// Merge makes a histogram a [Summary].
-func (h *Histogram) Merge(encoded []byte) {
-	for bins := ReadHistogram(encoded, h.AddTotal, h.AddWithin); bins.More(); {
-		h.AddBin(bins.Next())
-	}
-}
-
-// EncodedBins is the bins of an encoded histogram that are still to be read.
-type EncodedBins struct {
-	rest reader
-	at   int64
-}
-
-// ReadHistogram passes on the first parts of an encoded histogram, and returns its bins.
-func ReadHistogram(encoded []byte, total func(micros, nanos int64), within func(Within)) EncodedBins {
-	r := reader(encoded)
-	total(r.next(), r.next())
-	for left := r.next(); left > 0 && len(r) > 0; left-- {
-		within(Within{time.Duration(min(r.next(), 1<<50)) * time.Microsecond, r.next()})
-	}
-	return EncodedBins{rest: r}
-}
-
-// More reports whether there is a next bin.
-func (b *EncodedBins) More() bool { return len(b.rest) > 0 }
-
-// Next returns a bin and its count.
-func (b *EncodedBins) Next() (bin int, n int64) {
-	var step int64
-	if r := b.rest; len(r) > 1 && (r[0]|r[1]) < 0x80 { // nearly always, and with no branch on whether a count follows
-		counted := int64(r[0] & 1)
-		step, n, b.rest = int64(r[0]), 1+counted*(int64(r[1])-1), r[1+counted:]
-	} else if step, n = b.rest.next(), 1; step&1 != 0 {
-		n = b.rest.next()
-	}
-	b.at = min(b.at+step>>1, Bins-1)
-	return int(b.at), n
 }

@@ -1,7 +1,7 @@
-// Package summary has the two things that are counted beside plain numbers: a
-// [Histogram] of durations and a [Top] of the heaviest items. Each has a fixed
-// limit on its size, and merges with others of its kind, across hosts and time,
-// with its accuracy intact.
+// Package summary has the things that are counted beside plain numbers: a
+// [Histogram] of durations, a [Top] of the heaviest items and a [Distinct] count
+// of values. Each has a fixed limit on its size, and merges with others of its
+// kind, across hosts and time, with its accuracy intact.
 package summary
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 )
 
-// Summary is a [Histogram] or a [Top].
+// Summary is a [Histogram], a [Top] or a [Distinct].
 type Summary interface {
 	// AppendTo appends the encoded summary.
 	AppendTo(encoded []byte) []byte
@@ -27,20 +27,16 @@ func New(kind record.Kind) Summary {
 	return new(Histogram)
 }
 
-// reader is the rest of an encoded summary. Past its end, every number is 0.
-type reader []byte
+// decoder is the rest of an encoded summary. Past its end, every number is 0.
+type decoder []byte
 
-func (r *reader) next() int64 {
-	if b := *r; len(b) > 0 && b[0] < 0x80 {
-		*r = b[1:]
-		return int64(b[0])
-	}
-	n, size := binary.Uvarint(*r)
+func (d *decoder) number() int64 {
+	n, size := binary.Uvarint(*d)
 	if size <= 0 {
-		*r = nil
+		*d = nil
 		return 0
 	}
-	*r = (*r)[size:]
+	*d = (*d)[size:]
 	return int64(n & math.MaxInt64)
 }
 

@@ -144,3 +144,17 @@ func FuzzMerge(f *testing.F) {
 		}
 	})
 }
+
+func TestAddManyIsAddRepeated(t *testing.T) {
+	many, repeated := NewHistogram(DefaultThresholds), NewHistogram(DefaultThresholds)
+	for _, d := range []time.Duration{1500, 300 * time.Millisecond, time.Hour} {
+		many.AddMany(d, 10)
+		for range 10 {
+			repeated.Add(d)
+		}
+	}
+	require.Equal(t, repeated.AppendTo(nil), many.AppendTo(nil))
+	many.AddMany(time.Hour, math.MaxInt64)
+	require.EqualValues(t, math.MaxInt64, many.Micros)
+	require.EqualValues(t, math.MaxInt64, many.Count())
+}

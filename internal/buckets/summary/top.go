@@ -1,9 +1,7 @@
 package summary
 
 import (
-	"bytes"
 	"cmp"
-	"hash/maphash"
 	"slices"
 
 	"github.com/trailcount/trailcount/counter"
@@ -24,198 +22,136 @@ var TopCounters = [...]string{"requests", "bytes", "errors"}
 // Weights has an amount for each of [TopCounters].
 type Weights [len(TopCounters)]int64
 
-// Top is a Misra-Gries summary for each of [TopCounters], in one table of items.
-// When the table is full, the same amount is taken from every item, and those with
-// nothing left are dropped. The zero value is empty. It is not safe for concurrent use.
+func (w *Weights) add(o Weights) {
+	for c := range w {
+		w[c] = counter.Plus(w[c], o[c])
+	}
+}
+
+// Top is a Misra-Gries summary for each of [TopCounters], in one set of items.
+// When the set is full, the same amount is taken from every item, and those with
+// nothing left are dropped. The same additions in the same order give the same summary.
+//
+// The zero value is empty. It is not safe for concurrent use.
 type Top struct {
-	slack Weights // the most that has been taken from any item
-	items []item
-	text  []byte
-	// slots is an open hash table of indexes into items, from 1. With a map, each
-	// new item would be an allocation, and most are dropped again.
-	slots   []uint16
+	// slack is the most that has been taken from any item.
+	slack Weights
+	items itemSet
+	// scratch is room for one counter's weights.
 	scratch []int64
 }
-
-type item struct {
-	hash       uint64
-	start, end uint32
-	weights    Weights
-}
-
-var seed = maphash.MakeSeed()
 
 // Add counts for an item, which may be any text.
 func (t *Top) Add(name []byte, w Weights) {
 	name = name[:min(len(name), maxItemBytes)]
-	hash := maphash.Bytes(seed, name)
-	it := t.find(name, hash)
-	if it == nil {
-		if !series.IsClean(name) {
-			t.Add([]byte(series.Clean(string(name))), w)
-			return
-		}
-		it = t.insert(name, hash)
+	hash := hashName(name)
+	if known := t.items.find(name, hash); known != nil {
+		known.weights.add(w)
+		return
 	}
-	for c, n := range w {
-		it.weights[c] = counter.Plus(it.weights[c], n)
+	if !series.IsClean(name) {
+		t.Add([]byte(series.Clean(string(name))), w)
+		return
 	}
-}
-
-func (t *Top) find(name []byte, hash uint64) *item {
-	mask := uint64(len(t.slots) - 1)
-	for i := hash; len(t.slots) > 0 && t.slots[i&mask] != 0; i++ {
-		if it := &t.items[t.slots[i&mask]-1]; it.hash == hash && bytes.Equal(t.text[it.start:it.end], name) {
-			return it
-		}
-	}
-	return nil
-}
-
-func (t *Top) insert(name []byte, hash uint64) *item {
-	if len(t.items) == maxItems {
+	if len(t.items.list) == maxItems {
 		t.prune()
 	}
-	if 2*len(t.items) >= len(t.slots) {
-		t.index(max(16, 4*len(t.slots)))
-	}
-	t.items = append(t.items, item{hash: hash, start: uint32(len(t.text)), end: uint32(len(t.text) + len(name))})
-	t.text = append(t.text, name...)
-	t.link(len(t.items) - 1)
-	return &t.items[len(t.items)-1]
-}
-
-func (t *Top) index(slots int) {
-	t.slots = append(t.slots[:0], make([]uint16, slots)...)
-	for i := range t.items {
-		t.link(i)
-	}
-}
-
-func (t *Top) link(index int) {
-	mask, i := uint64(len(t.slots)-1), t.items[index].hash
-	for t.slots[i&mask] != 0 {
-		i++
-	}
-	t.slots[i&mask] = uint16(index + 1)
+	t.items.insert(name, hash, w)
 }
 
 // prune leaves at most kept items with any weight, for each counter.
 func (t *Top) prune() {
-	var cut Weights
-	for c := range cut {
-		cut[c] = t.cut(c, kept)
-		t.slack[c] = counter.Plus(t.slack[c], cut[c])
+	var taken Weights
+	for c := range taken {
+		taken[c] = t.weightAfter(c, kept)
 	}
-	items, text := t.items[:0], t.text[:0]
-	for _, it := range t.items {
-		for c := range cut {
-			it.weights[c] = max(0, it.weights[c]-cut[c])
-		}
-		if it.weights != (Weights{}) {
-			start := len(text)
-			text = append(text, t.text[it.start:it.end]...)
-			items = append(items, item{it.hash, uint32(start), uint32(len(text)), it.weights})
-		}
-	}
-	t.items, t.text = items, text
-	t.index(len(t.slots))
+	t.slack.add(taken)
+	t.items.subtract(taken)
 }
 
-// cut returns a counter's weight of the heaviest item but n, or 0.
-func (t *Top) cut(c, n int) int64 {
-	t.scratch = t.scratch[:0]
-	for i := range t.items {
-		if weight := t.items[i].weights[c]; weight > 0 {
-			t.scratch = append(t.scratch, weight)
+// weightAfter returns a counter's weight of the item that comes after the n heaviest, or 0.
+func (t *Top) weightAfter(c, n int) int64 {
+	weights := t.scratch[:0]
+	for i := range t.items.list {
+		weight := t.items.list[i].weights[c]
+		if weight > 0 {
+			weights = append(weights, weight)
 		}
 	}
-	if len(t.scratch) <= n {
+	t.scratch = weights
+	if len(weights) <= n {
 		return 0
 	}
-	return nth(t.scratch, len(t.scratch)-n-1)
-}
-
-// nth returns what sorting would put at an index. Sorting itself would be most
-// of the cost of a flood of items.
-func nth(values []int64, index int) int64 {
-	low, high := 0, len(values)-1
-	for rounds := 0; low < high; rounds++ {
-		if rounds == 32 { // the pivots are unlucky, or were chosen to be
-			slices.Sort(values[low : high+1])
-			break
-		}
-		pivot, i, j := values[index], low, high
-		for ; i <= j; i, j = i+1, j-1 {
-			for values[i] < pivot {
-				i++
-			}
-			for values[j] > pivot {
-				j--
-			}
-			if i > j {
-				break
-			}
-			values[i], values[j] = values[j], values[i]
-		}
-		if j < index {
-			low = i
-		}
-		if index < i {
-			high = j
-		}
-	}
-	return values[index]
+	return nth(weights, len(weights)-n-1)
 }
 
 // Empty reports whether nothing has been added.
-func (t *Top) Empty() bool { return len(t.items) == 0 && t.slack == Weights{} }
+func (t *Top) Empty() bool { return len(t.items.list) == 0 && t.slack == Weights{} }
 
 // Reset empties the summary.
 func (t *Top) Reset() {
-	t.slack, t.items, t.text, t.slots = Weights{}, t.items[:0], t.text[:0], t.slots[:0]
+	t.slack = Weights{}
+	t.items.reset()
 }
 
 // AppendTo drops the lightest items, and appends the slack and each item's
 // length, text and weights.
 func (t *Top) AppendTo(to []byte) []byte {
-	if len(t.items) > kept {
+	if len(t.items.list) > kept {
 		t.prune()
 	}
 	to = appendNumbers(to, t.slack[:]...)
-	for _, it := range t.items {
-		to = append(appendNumbers(to, int64(it.end-it.start)), t.text[it.start:it.end]...)
-		to = appendNumbers(to, it.weights[:]...)
+	for name, weights := range t.items.all {
+		to = appendNumbers(to, int64(len(name)))
+		to = append(to, name...)
+		to = appendNumbers(to, weights[:]...)
 	}
 	return to
 }
 
 // Merge makes a Top a [Summary].
 func (t *Top) Merge(encoded []byte) {
-	r := reader(encoded)
-	for c := range t.slack {
-		t.slack[c] = counter.Plus(t.slack[c], r.next())
-	}
-	for len(r) > 0 {
-		length := r.next()
-		if length > int64(len(r)) {
+	d := decoder(encoded)
+	t.slack.add(d.weights())
+	for len(d) > 0 {
+		length := d.number()
+		if length > int64(len(d)) {
 			return
 		}
-		name := r[:length]
-		r = r[length:]
-		t.Add(name, Weights{r.next(), r.next(), r.next()})
+		name := d[:length]
+		d = d[length:]
+		t.Add(name, d.weights())
 	}
+}
+
+func (d *decoder) weights() Weights {
+	var w Weights
+	for c := range w {
+		w[c] = d.number()
+	}
+	return w
 }
 
 // Absorb adds another summary. Unlike a merge by way of [Top.AppendTo], it drops
 // nothing while there is room.
 func (t *Top) Absorb(o *Top) {
-	for c := range t.slack {
-		t.slack[c] = counter.Plus(t.slack[c], o.slack[c])
+	t.slack.add(o.slack)
+	for name, weights := range o.items.all {
+		t.Add(name, weights)
 	}
-	for _, it := range o.items {
-		t.Add(o.text[it.start:it.end], it.weights)
+}
+
+// Select returns a summary of the items that choose keeps, under the names that it gives them.
+// The bounds hold only if no two items that it would keep can get the same name.
+func (t *Top) Select(choose func(item string) (renamed string, keep bool)) *Top {
+	selected := &Top{slack: t.slack}
+	for name, weights := range t.items.all {
+		renamed, keep := choose(string(name))
+		if keep {
+			selected.Add([]byte(renamed), weights)
+		}
 	}
+	return selected
 }
 
 // Ranked is an item whose true total lies between Sum and SumMax.
@@ -225,13 +161,17 @@ type Ranked struct {
 }
 
 // Heaviest returns up to n items by falling sum, for an index into [TopCounters].
-func (t *Top) Heaviest(c, n int) (ranked []Ranked) {
-	least := max(1, t.cut(c, n))
-	for _, it := range t.items {
-		if sum := it.weights[c]; sum >= least {
-			ranked = append(ranked, Ranked{string(t.text[it.start:it.end]), sum, counter.Plus(sum, t.slack[c])})
+func (t *Top) Heaviest(c, n int) []Ranked {
+	least := max(1, t.weightAfter(c, n))
+	var ranked []Ranked
+	for name, weights := range t.items.all {
+		sum := weights[c]
+		if sum >= least {
+			ranked = append(ranked, Ranked{Item: string(name), Sum: sum, SumMax: counter.Plus(sum, t.slack[c])})
 		}
 	}
-	slices.SortFunc(ranked, func(a, b Ranked) int { return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Item, b.Item)) })
+	slices.SortFunc(ranked, func(a, b Ranked) int {
+		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Item, b.Item))
+	})
 	return ranked[:min(n, len(ranked))]
 }
