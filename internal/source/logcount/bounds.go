@@ -26,7 +26,7 @@ func (b *Bounds) includes(stamp int64) bool {
 // stamp gives a time to a line that has none.
 func (b *Bounds) stamp(e *logformat.Entry) error {
 	if b.Unstamped == 0 {
-		return errNoTime
+		return ErrNoTime
 	}
 	e.Second = b.Unstamped
 	return nil

@@ -9,11 +9,9 @@ import (
 	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
-var errNoTime = errors.New("it has no time")
-
 // File counts the lines of one file.
 type File struct {
-	Parser *logformat.Parser
+	Line
 	// Rank, if set, takes each line's item for each of the kind's Top, in place of
 	// the sink. It is for sums over all time, which summaries of ten seconds would only make less exact.
 	Rank func(top int, item []byte, w summary.Weights)
@@ -21,10 +19,6 @@ type File struct {
 	OnReject func(line []byte, reason error)
 
 	counter *Counter
-	name    []byte
-	// entry is the line that was parsed last, and scratch is room for one of its values.
-	entry   logformat.Entry
-	scratch []byte
 	// onlyGroup is set if no tag depends on the line.
 	onlyGroup *group
 	// untimedAllowed is how many more lines may lack a duration before their format is taken to have none.
@@ -34,16 +28,11 @@ type File struct {
 
 // File returns the counter of a file, whose name is its tag.
 func (c *Counter) File(name string) *File {
-	f := &File{Parser: c.kind.Parser(), counter: c, name: []byte(name)}
+	f := &File{Line: c.kind.NewLine(name), counter: c}
 	if len(c.kind.splits) == 0 || c.kind.splitsOnlyBy(fromFile) {
 		f.onlyGroup = f.newGroup()
 	}
 	return f
-}
-
-// Parse reads a line without counting it. The entry is good until the next line.
-func (f *File) Parse(line []byte) (*logformat.Entry, error) {
-	return &f.entry, f.Parser.Parse(line, &f.entry)
 }
 
 // Count counts some lines.
@@ -61,8 +50,7 @@ func (f *File) Count(lines []byte, b Bounds) {
 
 func (f *File) countLine(line []byte, b *Bounds) {
 	c := f.counter
-	e := &f.entry
-	err := f.Parser.Parse(line, e)
+	e, err := f.Parse(line)
 	if err == nil && e.Second == 0 {
 		err = b.stamp(e)
 	}
@@ -80,7 +68,7 @@ func (f *File) countLine(line []byte, b *Bounds) {
 	if !b.includes(e.Second) {
 		return
 	}
-	if c.kind.Routes.HasExclusions() && c.kind.Routes.Excluded(e.Path) {
+	if f.Excluded() {
 		c.Excluded++
 		return
 	}

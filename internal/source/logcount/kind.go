@@ -36,6 +36,9 @@ type Kind struct {
 	Thresholds []time.Duration
 	Latency    bool
 
+	// format and need are what Format was made from.
+	format string
+	need   logformat.Need
 	// longLived excludes the paths that stay out of latency.
 	longLived *route.Table
 	// topOff is set if top is an empty list, which says that this host has no part in the fleet's.
@@ -74,6 +77,8 @@ func NewKind(o Options) (*Kind, error) {
 	if k.Routes.HasExclusions() || k.longLived.HasExclusions() {
 		need.Path = true
 	}
+	k.format = o.Format
+	k.need = need
 	k.Format, err = logformat.New(o.Format, need)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package logcount
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"strconv"
@@ -20,18 +21,24 @@ var methods = []string{
 
 // raw returns bytes that differ for any two lines whose values of a tag differ.
 // They are good until the next call.
-func (f *File) raw(t *Tag) []byte {
-	e := &f.entry
+func (l *Line) raw(t *Tag) []byte {
+	value := l.whole(t)
+	return value[:min(len(value), maxRawBytes)]
+}
+
+// whole is raw, of any length.
+func (l *Line) whole(t *Tag) []byte {
+	e := &l.entry
 	var value []byte
 	switch t.source {
 	case fromCode:
-		f.scratch = binary.BigEndian.AppendUint16(f.scratch[:0], uint16(e.Status))
-		return f.scratch
+		l.scratch = binary.BigEndian.AppendUint16(l.scratch[:0], uint16(e.Status))
+		return l.scratch
 	case fromRoute:
-		f.scratch = f.counter.kind.Routes.Append(f.scratch[:0], e.Path, e.Status)
-		return f.scratch
+		l.scratch = l.kind.Routes.Append(l.scratch[:0], e.Path, e.Status)
+		return l.scratch
 	case fromFile:
-		return f.name
+		return l.name
 	case fromField:
 		value = e.Fields[t.field]
 	case fromMethod:
@@ -47,19 +54,19 @@ func (f *File) raw(t *Tag) []byte {
 	case fromReferer:
 		value = e.Referer
 	}
-	return value[:min(len(value), maxRawBytes)]
+	return value
 }
 
 // Value returns a tag's value in the last line that was parsed.
-func (f *File) Value(t Tag) string {
-	value := string(f.raw(&t))
+func (l *Line) Value(t Tag) string {
+	value := string(l.raw(&t))
 	switch t.source {
 	case fromCode:
-		value = strconv.Itoa(f.entry.Status)
+		value = strconv.Itoa(l.entry.Status)
 	case fromMethod:
 		value = methodName(value)
 	case fromVhost:
-		value = hostName(value)
+		value = strings.ToLower(string(hostName([]byte(value))))
 	}
 	if value == "-" {
 		return series.Unknown
@@ -68,18 +75,18 @@ func (f *File) Value(t Tag) string {
 }
 
 // item returns the last line's value of something that is ranked. It is good until the next call.
-func (f *File) item(t *Tag) []byte {
+func (l *Line) item(t *Tag) []byte {
 	if t.source == fromVhost {
-		return []byte(f.Value(*t))
+		return l.shown(t)
 	}
-	return f.raw(t)
+	return l.raw(t)
 }
 
 // key returns what follows a counter's name in the key of the last line's series.
-func (f *File) key(tags []Tag) series.Key {
+func (l *Line) key(tags []Tag) series.Key {
 	var key series.Key
 	for _, tag := range tags {
-		key = key.With(tag.Name, f.Value(tag))
+		key = key.With(tag.Name, l.Value(tag))
 	}
 	return key
 }
@@ -92,13 +99,14 @@ func methodName(method string) string {
 	return method
 }
 
-// hostName drops the port, the final dot and the case, none of which make another site.
-func hostName(host string) string {
-	colon := strings.LastIndexByte(host, ':')
-	afterName := strings.Count(host, ":") == 1
-	afterIPv6 := colon > 0 && host[colon-1] == ']'
-	if afterName || afterIPv6 {
-		host = host[:colon]
+// hostName drops the port and the final dot. Like the case, they do not make another site.
+func hostName(host []byte) []byte {
+	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 {
+		afterName := bytes.IndexByte(host, ':') == colon
+		afterIPv6 := colon > 0 && host[colon-1] == ']'
+		if afterName || afterIPv6 {
+			host = host[:colon]
+		}
 	}
-	return strings.ToLower(strings.TrimSuffix(host, "."))
+	return bytes.TrimSuffix(host, []byte("."))
 }
