@@ -47,8 +47,9 @@ type Config struct {
 	// Skipped counts the values that were not numbers.
 	Skipped atomic.Int64
 
-	// renewed has, for each server that has had a nonce, when we last put off its expiry.
-	renewed sync.Map
+	// renewedHours has, for the address of each server that has had a nonce, the hour
+	// since the epoch in which we last put off its expiry.
+	renewedHours sync.Map
 }
 
 // Listed returns the keys of a layout that are given by name.
@@ -56,25 +57,30 @@ func (c *Config) Listed(layout Layout) []Key {
 	return slices.DeleteFunc(slices.Clone(c.Keys), func(k Key) bool { return k.Layout != layout || k.IsPattern() })
 }
 
-// number reads a key's value, which is 0 if it is absent.
+// number reads a key's value in a server's answer, which is 0 if it is absent.
+// It warns of a value that is not a number.
 func (c *Config) number(items map[string]mempool.Item, key string, server Server) (n uint64, ok bool) {
 	item, present := items[key]
 	if !present {
 		return 0, true
 	}
-	if n, ok = parse(item); !ok {
+	n, ok = parseNumber(item)
+	if !ok {
 		c.Skipped.Add(1)
-		c.Log.Warn(strings.TrimRight(key, "0123456789"), fmt.Errorf("memcached %s: skipping key %s: its value is not a whole number", server.Addr(), key))
+		topic := strings.TrimRight(key, "0123456789") // one for all seconds of a per_second key
+		err := fmt.Errorf("memcached %s: skipping key %s: its value is not a whole number", server.Addr(), key)
+		c.Log.Warn(topic, err)
 	}
 	return n, ok
 }
 
-func parse(item mempool.Item) (uint64, bool) {
+func parseNumber(item mempool.Item) (uint64, bool) {
 	n, err := strconv.ParseUint(strings.TrimSpace(string(item.Value)), 10, 64)
 	return n, err == nil
 }
 
-// newHistory never folds. A table does, and it knows which series are the largest.
+// newHistory returns a history with room for so many series that it never folds.
+// That is left to the totals, which know which series are the largest.
 func (c *Config) newHistory(now time.Time) *history.History {
 	head, err := history.NewHead(record.Key, c.Hostname, now)
 	if err != nil { // only a history that is not shared has no good name

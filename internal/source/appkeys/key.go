@@ -1,7 +1,6 @@
 package appkeys
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -19,9 +18,10 @@ type Layout string
 const (
 	Total     Layout = "total"
 	PerSecond Layout = "per_second"
-	// Template is that of a [Key] from [NewTemplate], and part that of the keys that it finds.
+	// Template is that of a [Key] from [NewTemplate].
 	Template Layout = "template"
-	part     Layout = "part"
+	// templatePart is that of the keys that a template finds.
+	templatePart Layout = "part"
 )
 
 // Key is a counter of an application's or, if Name has a "*", a pattern for some, or a template.
@@ -32,7 +32,10 @@ type Key struct {
 
 // NewKey checks a bucket's options. An empty layout means [Total].
 func NewKey(prefix, name, layout string) (Key, error) {
-	k := Key{prefix, name, Layout(strings.ToLower(cmp.Or(layout, string(Total))))}
+	k := Key{Prefix: prefix, Name: name, Layout: Total}
+	if layout != "" {
+		k.Layout = Layout(strings.ToLower(layout))
+	}
 	if err := record.Prefix(prefix).Validate(); err != nil {
 		return k, err
 	}
@@ -49,7 +52,8 @@ func NewKey(prefix, name, layout string) (Key, error) {
 		return k, fmt.Errorf("keys: %w", err)
 	}
 	if !series.IsClean(name) || record.IsOurs(longest) {
-		return k, fmt.Errorf("keys: %q must be printable text with no backslash, and not one of trailcount's own records", name)
+		return k, fmt.Errorf("keys: %q must be printable text with no backslash, "+
+			"and not one of trailcount's own records", name)
 	}
 	return k, nil
 }
@@ -61,14 +65,21 @@ func Distinct(keys []Key) error {
 	}
 	seen := map[series.Key]Key{}
 	for _, k := range keys {
-		if other, ok := seen[k.series()]; ok && (k.Layout == Template || other.Layout == Template) {
-			return fmt.Errorf("templates: %q and %q both make the counter %q, which makes the same series", other.Name, k.Name, k.Counter())
-		} else if ok {
-			return fmt.Errorf("keys: %q is listed twice under prefix %q, which makes the same series", k.Name, k.Prefix)
+		if other, ok := seen[k.series()]; ok {
+			return sameSeriesError(other, k)
 		}
 		seen[k.series()] = k
 	}
 	return nil
+}
+
+func sameSeriesError(first, second Key) error {
+	if first.Layout == Template || second.Layout == Template {
+		return fmt.Errorf("templates: %q and %q both make the counter %q, which makes the same series",
+			first.Name, second.Name, second.Counter())
+	}
+	return fmt.Errorf("keys: %q is listed twice under prefix %q, which makes the same series",
+		second.Name, second.Prefix)
 }
 
 // String returns the line by which agents tell each other what they report.
@@ -85,9 +96,14 @@ func (k Key) Counter() string {
 	return k.Name
 }
 
-func (k Key) stored() string               { return mempool.Key(k.Prefix, k.Name) }
+// stored returns the key's name in memcached.
+func (k Key) stored() string { return mempool.Key(k.Prefix, k.Name) }
+
+// storedAt returns the name in memcached of one second of a [PerSecond] key.
 func (k Key) storedAt(second int64) string { return k.stored() + "_" + strconv.FormatInt(second, 10) }
-func (k Key) series() series.Key           { return series.Key(k.Prefix + " " + k.Counter()) }
+
+// series returns the key's counter in a history, where all prefixes are together.
+func (k Key) series() series.Key { return series.Key(k.Prefix + " " + k.Counter()) }
 
 // id returns the key's name in a ledger.
 func (k Key) id() string {
@@ -100,9 +116,5 @@ func (k Key) id() string {
 // keyOf is the reverse of id, for a key of layout [Total].
 func keyOf(id string) Key {
 	prefix, name, _ := strings.Cut(id, " ")
-	return Key{prefix, name, Total}
-}
-
-func compareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Prefix, b.Prefix), cmp.Compare(a.Name, b.Name))
+	return Key{Prefix: prefix, Name: name, Layout: Total}
 }

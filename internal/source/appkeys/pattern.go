@@ -2,7 +2,6 @@ package appkeys
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,103 +10,11 @@ import (
 	"github.com/trailcount/trailcount/mempool"
 )
 
-// separators are left out of a counter's name where they border on a tag.
-const separators = "_-.:/"
+// perSecondKey tells the keys of layout [PerSecond], which are no counters by themselves.
+var perSecondKey = regexp.MustCompile(`_\d{10}$`)
 
-var (
-	placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
-	// perSecondKey tells the keys of the other layout, which are no counters by themselves.
-	perSecondKey = regexp.MustCompile(`_\d{10}$`)
-)
-
-// NewTemplate checks a template, such as "orders_{country}", and its bucket's options.
-func NewTemplate(prefix, text, layout string) (Key, error) {
-	k := Key{prefix, text, Template}
-	refuse := func(why string) (Key, error) { return k, fmt.Errorf("templates: %.260q %s", text, why) }
-	plain, err := NewKey(prefix, placeholder.ReplaceAllString(text, "x"), layout)
-	literals, tags := placeholder.Split(text, -1), tagNames(text)
-	switch {
-	case plain.Layout == PerSecond:
-		return refuse(fmt.Sprintf("needs layout %q; list %s keys by name", Total, PerSecond))
-	case strings.ContainsAny(strings.Join(literals, ""), "{}"):
-		return refuse("has a brace that is not part of a {tag}")
-	case len(tags) == 0:
-		return refuse("has no {tag}: list a plain key under keys")
-	case strings.Contains(text, "*"):
-		return refuse("has a *: write a {tag} in its place")
-	case strings.Contains(text, "${"):
-		return refuse("names an environment variable that is not set")
-	case err != nil:
-		return refuse("cannot be used: " + err.Error())
-	case len(tags) > series.MaxTags:
-		return refuse(fmt.Sprintf("has %d tags, the limit is %d", len(tags), series.MaxTags))
-	case slices.Contains(literals[1:len(literals)-1], ""):
-		return refuse("has two tags with no text between them")
-	case k.Counter() == "":
-		return refuse("has no text to name its counter by, as orders in orders_{country}")
-	}
-	for i, tag := range tags {
-		if _, err := series.New(k.Counter(), map[string]string{tag: ""}); err != nil {
-			return refuse("cannot be used: " + err.Error())
-		} else if strings.Contains(tag, " ") {
-			return refuse("has a space in a tag's name")
-		} else if slices.Contains(tags[:i], tag) {
-			return refuse("has the tag " + tag + " twice")
-		}
-	}
-	return k, nil
-}
-
-func tagNames(template string) (names []string) {
-	for _, match := range placeholder.FindAllStringSubmatch(template, -1) {
-		names = append(names, match[1])
-	}
-	return names
-}
-
-func templateCounter(template string) string {
-	var words []string
-	for _, literal := range placeholder.Split(template, -1) {
-		if word := strings.Trim(literal, separators); word != "" {
-			words = append(words, word)
-		}
-	}
-	return strings.Join(words, "_")
-}
-
-// pattern is a pattern or a template, ready to match stored keys.
-type pattern struct {
-	Key
-	matcher *regexp.Regexp
-	tags    []string
-	// weight is the length of a template's own text. The heaviest that matches a key has it.
-	weight int
-}
-
-// patterns are in the order in which they get to claim a key.
-type patterns []pattern
-
-func (c *Config) patterns() (list patterns) {
-	for _, k := range c.Keys {
-		if !k.IsPattern() {
-			continue
-		}
-		p, literals, between := pattern{Key: k}, strings.Split(k.Name, "*"), ".*"
-		if k.Layout == Template {
-			literals, between = placeholder.Split(k.Name, -1), "(.+?)"
-			p.tags, p.weight = tagNames(k.Name), len(strings.Join(literals, ""))
-		}
-		for i, literal := range literals {
-			literals[i] = regexp.QuoteMeta(literal)
-		}
-		p.matcher = regexp.MustCompile("^" + regexp.QuoteMeta(mempool.Key(k.Prefix, "")) + strings.Join(literals, between) + "$")
-		list = append(list, p)
-	}
-	slices.SortStableFunc(list, func(a, b pattern) int { return cmp.Compare(b.weight, a.weight) })
-	return list
-}
-
-// Match is a key that a pattern or a template stands for.
+// Match is a key, and the pattern or the template that stands for it. A key that
+// is listed by name is its own By.
 type Match struct {
 	Key, By Key
 	series  series.Key
@@ -116,29 +23,91 @@ type Match struct {
 // Tags yields those that a template makes of the key's name.
 func (m Match) Tags(yield func(name, value string) bool) { m.series.Tags(yield) }
 
-// match returns the keys that a stored key is: at most one under each prefix.
-func (ps patterns) match(stored string) (matches []Match) {
+func compareMatches(a, b Match) int {
+	return cmp.Or(cmp.Compare(a.Key.Prefix, b.Key.Prefix), cmp.Compare(a.Key.Name, b.Key.Name))
+}
+
+// pattern is a pattern or a template, ready to match stored keys.
+type pattern struct {
+	Key
+	matcher *regexp.Regexp
+	// tags are a template's, and literalBytes is the length of its text outside them.
+	tags         []string
+	literalBytes int
+}
+
+func compilePattern(k Key) pattern {
+	p := pattern{Key: k}
+	literals := strings.Split(k.Name, "*")
+	wildcard := ".*"
+	if k.Layout == Template {
+		literals = placeholder.Split(k.Name, -1)
+		wildcard = "(.+?)"
+		p.tags = tagNames(k.Name)
+		p.literalBytes = len(strings.Join(literals, ""))
+	}
+	literals[0] = mempool.Key(k.Prefix, literals[0])
+	for i, literal := range literals {
+		literals[i] = regexp.QuoteMeta(literal)
+	}
+	p.matcher = regexp.MustCompile("^" + strings.Join(literals, wildcard) + "$")
+	return p
+}
+
+// match returns what a key in memcached is to the pattern, if anything.
+func (p pattern) match(stored string) (Match, bool) {
+	if !strings.HasPrefix(stored, p.Prefix) {
+		return Match{}, false
+	}
+	groups := p.matcher.FindStringSubmatch(stored)
+	if groups == nil || perSecondKey.MatchString(stored) {
+		return Match{}, false
+	}
+	k, err := NewKey(p.Prefix, strings.TrimPrefix(stored, mempool.Key(p.Prefix, "")), "")
+	if err != nil || k.IsPattern() {
+		return Match{}, false
+	}
+	m := Match{Key: k, By: p.Key, series: k.series()}
+	if p.Layout == Template {
+		tags := map[string]string{}
+		for i, name := range p.tags {
+			tags[name] = groups[i+1]
+		}
+		m.series, _ = series.New(string(p.series()), tags) // NewTemplate has checked the names
+	}
+	return m, true
+}
+
+// patterns are in the order in which they get to claim a key: first the templates,
+// those with the most text before the others.
+type patterns []pattern
+
+func (c *Config) patterns() patterns {
+	var list patterns
+	for _, k := range c.Keys {
+		if k.IsPattern() {
+			list = append(list, compilePattern(k))
+		}
+	}
+	slices.SortStableFunc(list, func(a, b pattern) int { return cmp.Compare(b.literalBytes, a.literalBytes) })
+	return list
+}
+
+func (ps patterns) hasTemplate() bool {
+	return slices.ContainsFunc(ps, func(p pattern) bool { return p.Layout == Template })
+}
+
+// match returns what a key in memcached counts as: at most one key under each prefix.
+func (ps patterns) match(stored string) []Match {
+	var matches []Match
 	for _, p := range ps {
-		if !strings.HasPrefix(stored, p.Prefix) || slices.ContainsFunc(matches, func(m Match) bool { return m.Key.Prefix == p.Prefix }) {
+		claimed := slices.ContainsFunc(matches, func(m Match) bool { return m.Key.Prefix == p.Prefix })
+		if claimed {
 			continue
 		}
-		values := p.matcher.FindStringSubmatch(stored)
-		if values == nil || perSecondKey.MatchString(stored) {
-			continue
+		if m, ok := p.match(stored); ok {
+			matches = append(matches, m)
 		}
-		k, err := NewKey(p.Prefix, stored[len(p.Prefix)+1:], "")
-		if err != nil || k.IsPattern() {
-			continue
-		}
-		m := Match{k, p.Key, k.series()}
-		if p.Layout == Template {
-			tags := map[string]string{}
-			for i, name := range p.tags {
-				tags[name] = values[i+1]
-			}
-			m.series, _ = series.New(string(p.series()), tags) // NewTemplate has checked the names
-		}
-		matches = append(matches, m)
 	}
 	return matches
 }

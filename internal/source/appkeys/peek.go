@@ -3,8 +3,6 @@ package appkeys
 import (
 	"context"
 	"time"
-
-	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
 
 // Value is what the servers hold for a key at one moment.
@@ -19,24 +17,31 @@ type Value struct {
 
 // Peek reads keys of layout [Total] once. It returns nothing if no server answers.
 func (c *Config) Peek(ctx context.Context, keys []Key) []Value {
-	values, stored := make([]Value, len(keys)), make([]string, len(keys))
+	stored := make([]string, len(keys))
 	for i, k := range keys {
-		values[i].Key, stored[i] = k, k.stored()
+		stored[i] = k.stored()
 	}
-	answers := c.askAll(ctx, stored, time.Now(), false)
+	answers := distinctAnswers(c.askAll(ctx, stored, time.Now(), false))
 	if len(answers) == 0 {
 		return nil
 	}
-	open(keyledger.NewNotebooks[bool](), answers, nil, func(a answer, _ map[string]bool) {
-		for i := range values {
-			item, present := a.items[stored[i]]
-			if n, ok := parse(item); ok {
-				values[i].Sum += n
-				values[i].Servers++
-			} else if present {
-				values[i].NotNumber = a.server.Addr()
-			}
-		}
-	})
+	values := make([]Value, len(keys))
+	for i, k := range keys {
+		values[i] = valueIn(answers, k)
+	}
 	return values
+}
+
+func valueIn(answers []answer, k Key) Value {
+	value := Value{Key: k}
+	for _, a := range answers {
+		item, present := a.items[k.stored()]
+		if n, isNumber := parseNumber(item); isNumber {
+			value.Sum += n
+			value.Servers++
+		} else if present {
+			value.NotNumber = a.server.Addr()
+		}
+	}
+	return value
 }

@@ -1,7 +1,6 @@
 package appkeys
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,84 +33,126 @@ type Sampler struct {
 	history *history.History
 	latest  *history.Snapshot // nil until the first sample
 	ledger  *keyledger.Ledger
-	table   *keyledger.Table
-	// followed has the keys that are sampled, by id. A listed key is its own By.
+	totals  *keyledger.RunningTotals
+	packer  keyledger.Packer
+	// followed has the keys that are sampled, by id. sorted has them in order, or is nil after a change.
 	followed map[string]Match
 	sorted   []Match
-	// pending is a search that the next sample takes in.
-	pending *search
-	// changes counts those to the readings. Values that were fetched across one are out of date.
-	changes int64
+	pending  *pendingSearch
+	// generation rises with each change to the readings. Values that were fetched across one are out of date.
+	generation int64
 }
 
 // NewSampler returns a sampler that has read nothing.
 func NewSampler(cfg *Config, now time.Time) *Sampler {
 	s := &Sampler{
-		cfg: cfg, patterns: cfg.patterns(), history: cfg.newHistory(now), ledger: keyledger.New(cfg.addresses()),
-		table: keyledger.NewTable(cfg.Windows, cfg.MaxSeries), followed: map[string]Match{},
+		cfg:      cfg,
+		patterns: cfg.patterns(),
+		history:  cfg.newHistory(now),
+		ledger:   keyledger.New(cfg.addresses()),
+		totals:   keyledger.NewRunningTotals(cfg.Windows, cfg.MaxSeries),
+		followed: map[string]Match{},
 	}
 	for _, k := range cfg.Listed(Total) {
-		s.followed[k.id()], s.ledger.Tracks[k.id()] = Match{k, k, k.series()}, &keyledger.Track{Series: k.series()}
+		s.add(Match{Key: k, By: k, series: k.series()}, &keyledger.Entry{Series: k.series()})
 	}
 	for _, p := range s.patterns {
-		if s.ledger.Tracks[p.id()] = new(keyledger.Track); p.Layout == Template {
-			s.ledger.Tracks[p.id()].Series = p.series()
+		entry := new(keyledger.Entry)
+		if p.Layout == Template {
+			entry.Series = p.series()
 		}
+		s.ledger.Entries[p.id()] = entry
 	}
 	return s
 }
 
+// add has a key sampled, or replaces its entry.
+func (s *Sampler) add(m Match, entry *keyledger.Entry) {
+	s.followed[m.Key.id()] = m
+	s.ledger.Entries[m.Key.id()] = entry
+	s.sorted = nil
+}
+
+func (s *Sampler) remove(id string) {
+	delete(s.followed, id)
+	s.ledger.Remove(id)
+	s.sorted = nil
+}
+
 // Keys returns the keys that are sampled, in order. Those that a template found
 // have a layout of their own, so that no agent takes them for counters.
-func (s *Sampler) Keys() (keys []Key) {
+func (s *Sampler) Keys() []Key {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, m := range s.matches() {
+	var keys []Key
+	for _, m := range s.inOrder() {
 		if m.By.Layout == Template {
-			m.Key.Layout = part
+			m.Key.Layout = templatePart
 		}
 		keys = append(keys, m.Key)
 	}
 	return keys
 }
 
-func (s *Sampler) matches() []Match {
+func (s *Sampler) inOrder() []Match {
 	if s.sorted == nil {
-		s.sorted = slices.SortedFunc(maps.Values(s.followed), func(a, b Match) int { return compareKeys(a.Key, b.Key) })
+		s.sorted = slices.SortedFunc(maps.Values(s.followed), compareMatches)
 	}
 	return s.sorted
 }
 
+// samplePlan is what one sample asks the servers for.
+type samplePlan struct {
+	matches    []Match
+	stored     []string       // the name in memcached of each match
+	search     *pendingSearch // that the sample takes in, or nil
+	generation int64
+}
+
 // Sample reads every key once, and reports whether the history changed by more than the time.
 func (s *Sampler) Sample(ctx context.Context, now time.Time) (changed bool) {
-	s.mu.Lock()
-	found := s.pending
-	if found != nil {
-		found.unfollowed = s.follow(found.matches, now)
-	}
-	matches, changes := s.matches(), s.changes
-	s.mu.Unlock()
-	stored := make([]string, len(matches))
-	for i, m := range matches {
-		stored[i] = m.Key.stored()
-	}
-	answers := s.cfg.askAll(ctx, stored, now, s.Reporting.Load())
+	plan := s.planSample(now)
+	answers := s.cfg.askAll(ctx, plan.stored, now, s.Reporting.Load()) // without the lock, since it may take long
+	return s.takeAnswers(plan, answers, now)
+}
 
+func (s *Sampler) planSample(now time.Time) samplePlan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.changes != changes {
+	if s.pending != nil {
+		s.pending.overflowed = s.follow(s.pending.matches, now)
+	}
+	plan := samplePlan{matches: s.inOrder(), search: s.pending, generation: s.generation}
+	plan.stored = make([]string, len(plan.matches))
+	for i, m := range plan.matches {
+		plan.stored[i] = m.Key.stored()
+	}
+	return plan
+}
+
+func (s *Sampler) takeAnswers(plan samplePlan, answers []answer, now time.Time) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.generation != plan.generation {
 		return false
 	}
-	s.changes++
-	second := now.Unix()
+	s.generation++
 	s.history.Trim(now)
-	open(s.ledger.Notebooks, answers, carry, func(a answer, book map[string]keyledger.Reading) {
-		for i, m := range matches {
-			changed = s.take(a, book, m.Key.id(), stored[i], second) || changed
+	second := now.Unix()
+	eachServer(s.ledger.PerServer, answers, madeUnder, func(a answer, readings map[string]keyledger.Reading) {
+		for i, m := range plan.matches {
+			if s.takeValue(a, readings, m.Key.id(), plan.stored[i], second) {
+				changed = true
+			}
 		}
-		s.takeSearch(a, book, found, second)
+		for _, p := range s.patterns {
+			s.noteNewNonce(p, a, readings, second)
+			if plan.search != nil {
+				s.noteSearch(p, plan.search, a, readings, second)
+			}
+		}
 	})
-	if found == s.pending {
+	if s.pending == plan.search {
 		s.pending = nil
 	}
 	s.expire(now)
@@ -119,80 +160,91 @@ func (s *Sampler) Sample(ctx context.Context, now time.Time) (changed bool) {
 	return changed
 }
 
-// take counts what a key has gained on one server.
-func (s *Sampler) take(a answer, book map[string]keyledger.Reading, id, stored string, second int64) (changed bool) {
-	value, ok := s.cfg.number(a.items, stored, a.server)
-	if !ok {
+// takeValue counts what a key has gained on one server.
+func (s *Sampler) takeValue(
+	a answer, readings map[string]keyledger.Reading, id, stored string, second int64,
+) (changed bool) {
+	value, isNumber := s.cfg.number(a.items, stored, a.server)
+	if !isNumber {
 		return false
 	}
 	_, exists := a.items[stored]
-	track, now := s.ledger.Tracks[id], keyledger.Reading{Value: value, Second: second, Zero: exists && value == 0}
-	if exists && track.Seen != 0 {
-		track.Seen = second
+	reading := keyledger.Reading{Value: value, Second: second, Zero: exists && value == 0}
+	entry := s.ledger.Entries[id]
+	if exists && entry.Seen != 0 {
+		entry.Seen = second
 	}
-	before, known := book[id]
-	if !known {
-		begin(track, second)
-		book[id] = now
+	last, readBefore := readings[id]
+	if !readBefore {
+		noteBaseline(entry, second)
+		readings[id] = reading
 		return true
 	}
-	gain, sure := increase(before, &now, a.nonce)
-	from := min(before.Second, second)
-	if s.spread(track.Series, gain, from, second); !sure {
-		track.Lose(from, second)
-	} else if gain > 0 {
-		track.Blur(from, second)
+
+	gain := increaseBetween(last, reading, a.nonce)
+	readings[id] = gain.next
+	since := min(last.Second, second)
+	s.spread(entry.Series, gain.amount, since, second)
+	switch {
+	case !gain.exact:
+		entry.AddLost(since, second)
+	case gain.amount > 0:
+		entry.AddSpread(since, second)
+	default:
+		return false
 	}
-	book[id] = now
-	return gain > 0 || !sure
+	return true
 }
 
-// begin notes a server's first answer, which is a baseline. If it is later than
-// another server's, what it counted meanwhile is lost.
-func begin(track *keyledger.Track, second int64) {
-	if track.Began = cmp.Or(track.Began, second); track.Began < second {
-		track.Lose(track.Began, second)
+// noteBaseline notes a server's first answer, of which nothing is counted. If it is
+// later than another server's, what this one gained meanwhile is lost.
+func noteBaseline(entry *keyledger.Entry, second int64) {
+	if entry.Began == 0 {
+		entry.Began = second
+	}
+	if entry.Began < second {
+		entry.AddLost(entry.Began, second)
 	}
 }
 
 // spread shares an increase evenly among the seconds between two samples, which
 // are usually one second apart.
-func (s *Sampler) spread(key series.Key, n, from, to int64) {
-	if n == 0 {
+func (s *Sampler) spread(key series.Key, amount, from, to int64) {
+	if amount == 0 {
 		return
 	}
 	to = max(to, from+1)
-	before := func(second int64) int64 {
-		high, low := bits.Mul64(uint64(n), uint64(second-from))
+	shareBefore := func(second int64) int64 {
+		high, low := bits.Mul64(uint64(amount), uint64(second-from))
 		share, _ := bits.Div64(high, low, uint64(to-from))
 		return int64(share)
 	}
-	windows := s.cfg.Windows
-	fine := record.Counts.PageAt(window.Fine, to-windows.Retention(window.Fine)).Start
-	for second := max(from, min(fine, record.Counts.PageAt(window.Coarse, to-windows.Retention(window.Coarse)).Start)); second < to; {
+	// However long the gap, only what the history keeps is added: whole minutes, and then seconds.
+	keptFrom := func(width int64) int64 {
+		return record.Counts.PageAt(width, to-s.cfg.Windows.Retention(width)).Start
+	}
+	secondsFrom := keptFrom(window.Fine)
+	second := max(from, min(secondsFrom, keptFrom(window.Coarse)))
+	for second < to {
 		next := second + 1
-		if second < fine {
+		if second < secondsFrom {
 			next = window.Floor(second, window.Coarse) + window.Coarse
 		}
-		s.history.Add(key, 0, second, before(next)-before(second))
+		s.history.Add(key, 0, second, shareBefore(next)-shareBefore(second))
 		second = next
 	}
 }
 
-// expire drops the doubts that no window reaches, and the found keys that are long gone.
+// expire drops the gaps that no window reaches, and the found keys that are long gone.
 func (s *Sampler) expire(now time.Time) {
 	start := s.cfg.Windows.Start(now) - maxLagSeconds
-	for id, track := range s.ledger.Tracks {
-		track.Began = min(track.Began, now.Unix()) // the clock may have stepped back
-		if track.Forget(start); track.Seen == 0 || track.Seen >= min(start, now.Unix()-watchSeconds) {
-			continue
+	watchedFrom := min(start, now.Unix()-watchSeconds)
+	for id, entry := range s.ledger.Entries {
+		entry.Began = min(entry.Began, now.Unix()) // the clock may have stepped back
+		entry.Forget(start)
+		if entry.GoneSince(watchedFrom) {
+			s.remove(id)
 		}
-		delete(s.ledger.Tracks, id)
-		delete(s.followed, id)
-		for _, book := range s.ledger.Books {
-			delete(book, id)
-		}
-		s.sorted = nil
 	}
 }
 
@@ -201,8 +253,13 @@ func (s *Sampler) seal(now time.Time) {
 	s.latest = s.history.Seal(now)
 }
 
+// sealed returns the history as of the last sample.
+func (s *Sampler) sealed() keyledger.History {
+	return keyledger.History{Snapshot: s.latest, Ledger: s.ledger}
+}
+
 // Totals returns each counter's totals, unless no server has answered for it.
-func (s *Sampler) Totals(now time.Time) (results []Result) {
+func (s *Sampler) Totals(now time.Time) []Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.latest == nil {
@@ -212,10 +269,16 @@ func (s *Sampler) Totals(now time.Time) (results []Result) {
 	for _, p := range s.patterns {
 		templates[p.id()] = p.Key
 	}
-	for _, t := range s.table.Totals(keyledger.History{Snapshot: s.latest, Ledger: s.ledger}, now) {
-		if !t.Stale {
-			results = append(results, Result{cmp.Or(templates[t.Name], keyOf(t.Name)), t.Total})
+	var results []Result
+	for _, total := range s.totals.Totals(s.sealed(), now) {
+		if total.Stale {
+			continue
 		}
+		key, isTemplate := templates[total.ID]
+		if !isTemplate {
+			key = keyOf(total.ID)
+		}
+		results = append(results, Result{Key: key, Total: total.Total})
 	}
 	return results
 }
@@ -234,9 +297,10 @@ func (s *Sampler) Share() *history.Snapshot {
 	if s.latest == nil {
 		return nil
 	}
-	packed := keyledger.History{Snapshot: s.latest, Ledger: s.ledger}.Packed()
+	packed := s.packer.Pack(s.sealed())
 	if packed == nil {
-		s.cfg.Log.Warn("sharing", fmt.Errorf("the history of %d keys is too large to share, so only this agent has it: use a narrower pattern", len(s.followed)))
+		s.cfg.Log.Warn("sharing", fmt.Errorf("the history of %d keys is too large to share, "+
+			"so only this agent has it: use a narrower pattern", len(s.followed)))
 	}
 	return packed
 }

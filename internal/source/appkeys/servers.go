@@ -2,22 +2,15 @@ package appkeys
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/mempool"
 )
-
-// A nonce that expired would look like a flush, so the reporter renews it.
-const nonceExpiry, renewSeconds = 24 * time.Hour, 3600
 
 // Server is a [mempool.Server], or a simulation of one.
 type Server interface {
@@ -35,14 +28,16 @@ type answer struct {
 	items  map[string]mempool.Item
 }
 
-func (c *Config) addresses() (list []string) {
+func (c *Config) addresses() []string {
+	var addresses []string
 	for _, server := range c.Servers {
-		list = append(list, server.Addr())
+		addresses = append(addresses, server.Addr())
 	}
-	return list
+	return addresses
 }
 
-// askAll gets keys from every server at once, and returns the answers.
+// askAll gets keys from every server at once, and returns the answers. It warns
+// of the servers that gave none. With renew it also keeps their nonces from expiring.
 func (c *Config) askAll(ctx context.Context, keys []string, now time.Time, renew bool) []answer {
 	keys = append(slices.Clip(keys), c.nonceKey())
 	answers := make([]answer, len(c.Servers))
@@ -50,7 +45,7 @@ func (c *Config) askAll(ctx context.Context, keys []string, now time.Time, renew
 		server := c.Servers[i]
 		items, err := server.GetMulti(ctx, keys)
 		if err == nil {
-			answers[i] = answer{server, c.nonce(ctx, server, items, now.Unix(), renew), items}
+			answers[i] = answer{server: server, nonce: c.nonce(ctx, server, items, now.Unix(), renew), items: items}
 		} else if !errors.Is(ctx.Err(), context.Canceled) {
 			c.Log.Warn(server.Addr(), err)
 		}
@@ -58,64 +53,50 @@ func (c *Config) askAll(ctx context.Context, keys []string, now time.Time, renew
 	return slices.DeleteFunc(answers, func(a answer) bool { return a.server == nil })
 }
 
-func (c *Config) nonceKey() string { return mempool.Key(string(c.Prefix), record.NonceName) }
-
-// nonce returns a text that is the same for two names of one server, until it is
-// flushed or restarted. It is the server's address if none can be left there.
-func (c *Config) nonce(ctx context.Context, server Server, items map[string]mempool.Item, now int64, renew bool) string {
-	key := c.nonceKey()
-	renewed, hadOne := c.renewed.Load(server.Addr())
-	switch item, ok := items[key]; {
-	case c.ReadOnly:
-	case !ok:
-		value := rand.Text()
-		if hadOne {
-			value += "." + strconv.FormatInt(now, 10)
-		}
-		// Whoever wins, the value that is read back is the one.
-		_ = server.CompareAndSwap(ctx, key, mempool.Item{Value: []byte(value)}, nonceExpiry)
-		items, _ = server.GetMulti(ctx, []string{key})
-	case renew && hadOne && renewed != now/renewSeconds:
-		_ = server.CompareAndSwap(ctx, key, item, nonceExpiry) // there are many more tries before it expires
-		c.renewed.Store(server.Addr(), now/renewSeconds)
-	}
-	if value := items[key].Value; len(value) > 0 && len(value) <= 64 {
-		c.renewed.LoadOrStore(server.Addr(), int64(0))
-		return string(value)
-	}
-	return server.Addr()
-}
-
-// emptiedAt returns when an agent found the server to have lost its nonce, or 0.
-func (a answer) emptiedAt() int64 {
-	_, text, _ := strings.Cut(a.nonce, ".")
-	second, _ := strconv.ParseInt(text, 10, 64)
-	return second
-}
-
-// open passes on one answer from each distinct server, with its book. A nonce
-// may change by eviction as well as by a restart, so a new nonce gets the book
-// of its address, with each entry as carry makes it of the old one and its nonce.
-func open[V any](n keyledger.Notebooks[V], answers []answer, carry func(V, string) V, use func(answer, map[string]V)) {
-	used := map[string]bool{}
-	for _, known := range []bool{true, false} { // a copy is made of an updated book
-		for _, a := range answers {
-			if used[a.nonce] || (n.Books[a.nonce] != nil) != known {
-				continue
-			}
-			if old := n.Nonces[a.server.Addr()]; !known {
-				n.Books[a.nonce] = map[string]V{}
-				for key, v := range n.Books[old] {
-					n.Books[a.nonce][key] = carry(v, old)
-				}
-			}
-			used[a.nonce] = true
-			use(a, n.Books[a.nonce])
-		}
-	}
+// distinctAnswers leaves out the answers of a server under its further names.
+func distinctAnswers(answers []answer) []answer {
+	var distinct []answer
+	seen := map[string]bool{}
 	for _, a := range answers {
-		n.Nonces[a.server.Addr()] = a.nonce
+		if !seen[a.nonce] {
+			seen[a.nonce] = true
+			distinct = append(distinct, a)
+		}
 	}
-	inUse := slices.Collect(maps.Values(n.Nonces))
-	maps.DeleteFunc(n.Books, func(nonce string, _ map[string]V) bool { return !slices.Contains(inUse, nonce) })
+	return distinct
+}
+
+// eachServer calls use once for each distinct server that has answered, with what
+// is kept of that server's keys.
+//
+// A nonce may change by eviction as well as by a restart. So a new nonce starts
+// from what was kept for its address, which carryOver copies key by key.
+func eachServer[V any](
+	kept keyledger.PerServer[V], answers []answer,
+	carryOver func(old V, oldNonce string) V, use func(answer, map[string]V),
+) {
+	// Known servers go first, so that a copy is made of what is up to date.
+	var unknown []answer
+	for _, a := range distinctAnswers(answers) {
+		if kept.ByNonce[a.nonce] == nil {
+			unknown = append(unknown, a)
+			continue
+		}
+		use(a, kept.ByNonce[a.nonce])
+	}
+	for _, a := range unknown {
+		oldNonce := kept.Nonces[a.server.Addr()]
+		copied := map[string]V{}
+		for id, old := range kept.ByNonce[oldNonce] {
+			copied[id] = carryOver(old, oldNonce)
+		}
+		kept.ByNonce[a.nonce] = copied
+		use(a, copied)
+	}
+
+	for _, a := range answers {
+		kept.Nonces[a.server.Addr()] = a.nonce
+	}
+	inUse := slices.Collect(maps.Values(kept.Nonces))
+	maps.DeleteFunc(kept.ByNonce, func(nonce string, _ map[string]V) bool { return !slices.Contains(inUse, nonce) })
 }

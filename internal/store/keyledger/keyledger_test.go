@@ -50,22 +50,22 @@ func TestRecordsOfFormat1AreRead(t *testing.T) {
 
 	const template = "web sales_{country} template"
 	require.Equal(t, &Ledger{
-		Notebooks: Notebooks[Reading]{
+		PerServer: PerServer[Reading]{
 			Nonces: map[string]string{"127.0.0.1:11211": "example"},
-			Books: map[string]map[string]Reading{"example": {
+			ByNonce: map[string]map[string]Reading{"example": {
 				"web orders": {Value: 140, Second: noon + 10}, "web sales_se": {Value: 11, Second: noon + 10}, template: {Second: noon + 10},
 			}},
 		},
 		Servers: []string{"127.0.0.1:11211"},
-		Tracks: map[string]*Track{
+		Entries: map[string]*Entry{
 			"web orders": {Series: "web orders", Began: noon - 10},
 			"web sales_se": {
 				Series: series.Key("web sales").With("country", "se"), Began: noon - 10, Seen: noon + 10,
-				Doubts: Doubts{Lost: []window.Range{{From: noon + 2, To: noon + 3}}},
+				Gaps: Gaps{Lost: []window.Range{{From: noon + 2, To: noon + 3}}},
 			},
 			template: {Series: "web sales", Began: noon - 10, Searched: noon + 10, Due: noon + 20},
 		},
-	}, shared.chosen[0].Ledger)
+	}, shared.chosen[0].history.Ledger)
 }
 
 func TestALedgerOfANewerFormatIsRefused(t *testing.T) {

@@ -2,12 +2,10 @@ package keyledger
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
@@ -15,166 +13,123 @@ import (
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
-const (
-	// maxHistories limits those that are looked at, the latest first.
-	maxHistories = 32
-	// A live writer may replace a page after its head was read. Both are then read again.
-	maxTries, retryAfter = 4, 25 * time.Millisecond
-)
+// maxHistories limits those that are looked at, the latest first.
+const maxHistories = 32
 
 // Shared reads the histories that reporters have published. It fetches only the
 // pages that have changed, and is not safe for concurrent use.
 type Shared struct {
 	cache     *fleetcache.Cache
-	answering *fleetcache.Cache // during a Read
 	windows   window.Set
 	maxSeries int
-	copies    map[record.WriterID]*replica
+	replicas  map[record.WriterID]*replica
 	chosen    []*replica // by the last Totals
-}
-
-// replica is what has been fetched of one writer.
-type replica struct {
-	pages map[record.PageRef]*record.Page
-	// History is the last that could be used, if any.
-	History
-	table *Table
 }
 
 // NewShared returns a reader that has read nothing.
 func NewShared(cache *fleetcache.Cache, windows window.Set, maxSeries int) *Shared {
-	return &Shared{cache: cache, windows: windows, maxSeries: maxSeries, copies: map[record.WriterID]*replica{}}
+	return &Shared{cache: cache, windows: windows, maxSeries: maxSeries, replicas: map[record.WriterID]*replica{}}
 }
 
-// Read passes on the histories that are wanted, the latest first. It looks at
-// those that were written since a second, but for one writer's. The histories
-// that it is asked about have no pages.
-func (s *Shared) Read(ctx context.Context, now time.Time, since int64, but record.WriterID, wanted func(History) bool, use func(History)) error {
+// Visitor says which histories [Shared.Read] fetches, and takes them.
+type Visitor struct {
+	// Except is a writer whose history is passed over, or 0.
+	Except record.WriterID
+	// Wants is asked about each history, also before its counts have been fetched.
+	Wants func(History) bool
+	// Take is given each history that is wanted, with its counts.
+	Take func(History)
+}
+
+// Read shows a visitor the histories that reach into the longest window, the latest first.
+func (s *Shared) Read(ctx context.Context, now time.Time, visitor Visitor) error {
 	brief, cancel := beat.Half(ctx)
 	defer cancel()
-	if s.answering = s.cache.Answering(brief); len(s.answering.Servers) == 0 && len(s.cache.Servers) > 0 {
+	answering := s.cache.Answering(brief)
+	if len(answering.Servers) == 0 && len(s.cache.Servers) > 0 {
 		return fleetcache.ErrNoAnswer
 	}
-	defer func() { s.cache.Rejected.Add(s.answering.Rejected.Load()) }()
-	heads, err := s.answering.HeadsOf(ctx, record.Key, since)
+	defer func() { s.cache.Rejected.Add(answering.Rejected.Load()) }()
+
+	heads, err := s.heads(ctx, answering, s.windows.Start(now), visitor.Except)
 	if err != nil {
 		return err
 	}
-	heads = slices.DeleteFunc(heads, func(h *record.Head) bool { return h.Writer == but || h.Through < since })
-	heads = heads[:min(len(heads), maxHistories)]
-	// What a flush took from the cache is kept, since its writer may not put it back.
-	maps.DeleteFunc(s.copies, func(_ record.WriterID, c *replica) bool { return c.Snapshot == nil || c.Head.Through < since })
-	for id, c := range s.copies {
-		if !slices.ContainsFunc(heads, func(h *record.Head) bool { return h.Writer == id }) {
-			heads = append(heads, &c.Head)
+	for _, head := range heads {
+		r := s.replicas[head.Writer]
+		if r == nil {
+			r = &replica{totals: NewRunningTotals(s.windows, s.maxSeries)}
+			s.replicas[head.Writer] = r
 		}
-	}
-	for _, h := range heads {
-		c := s.copies[h.Writer]
-		if c == nil {
-			c = &replica{pages: map[record.PageRef]*record.Page{}, table: NewTable(s.windows, s.maxSeries)}
-			s.copies[h.Writer] = c
-		}
-		if s.update(ctx, c, h, now, wanted); c.Snapshot != nil && wanted(c.History) {
-			use(c.History)
+		r.update(ctx, answering, head, now, visitor.Wants)
+		if r.usable() && visitor.Wants(r.history) {
+			visitor.Take(r.history)
 		}
 	}
 	return nil
 }
 
-// update leaves the replica as it is unless the head's ledger can be had and is wanted.
-func (s *Shared) update(ctx context.Context, c *replica, h *record.Head, now time.Time, wanted func(History) bool) {
-	for try := 1; c.Snapshot == nil || h.Version > c.Head.Version; try++ {
-		last := try == maxTries || !fleetcache.Alive(h, now) || ctx.Err() != nil
-		if notes, _ := s.fetch(ctx, c, h, record.Notes); len(notes) > 0 {
-			ledger, err := unpack(notes[0])
-			if err != nil {
-				s.cache.Rejected.Add(1)
-				s.cache.Log.Warn("ledger", fmt.Errorf("skipping the keys' history of host %s: %w", h.Host, err))
-				return
-			}
-			if !wanted(History{&history.Snapshot{Head: *h}, ledger}) {
-				return
-			}
-			if pages, lacking := s.fetch(ctx, c, h, record.Counts); len(lacking) == 0 || last {
-				for _, track := range ledger.Tracks {
-					for _, id := range lacking {
-						track.Lose(id.Range().From, min(id.Range().To, h.Through+1))
-					}
-				}
-				c.History = History{history.NewSnapshot(*h, pages), ledger}
-				return
-			}
-		}
-		if last {
-			return
-		}
-		time.Sleep(retryAfter)
-		if next := s.answering.Head(ctx, h.Writer); next.Version > h.Version {
-			h = next
+// heads returns those of the histories that go on past a second, and forgets the others.
+func (s *Shared) heads(
+	ctx context.Context, cache *fleetcache.Cache, since int64, except record.WriterID,
+) ([]*record.Head, error) {
+	heads, err := cache.HeadsOf(ctx, record.Key, since)
+	if err != nil {
+		return nil, err
+	}
+	heads = slices.DeleteFunc(heads, func(h *record.Head) bool { return h.Writer == except || h.Through < since })
+	heads = heads[:min(len(heads), maxHistories)]
+	maps.DeleteFunc(s.replicas, func(_ record.WriterID, r *replica) bool {
+		return !r.usable() || r.history.Head.Through < since
+	})
+	// What a flush took from the cache is kept, since its writer may not put it back.
+	for writer, r := range s.replicas {
+		listed := slices.ContainsFunc(heads, func(h *record.Head) bool { return h.Writer == writer })
+		if !listed {
+			heads = append(heads, &r.history.Head)
 		}
 	}
-}
-
-// fetch returns a head's pages of one kind.
-func (s *Shared) fetch(ctx context.Context, c *replica, h *record.Head, kind record.Kind) (pages []*record.Page, lacking []record.PageID) {
-	changed, held := *h, make(map[record.PageRef]*record.Page, len(h.Pages))
-	changed.Pages = nil
-	for _, ref := range h.Pages {
-		if page := c.pages[ref]; page != nil {
-			held[ref] = page
-		} else if ref.ID.Kind == kind {
-			changed.Pages = append(changed.Pages, ref)
-		}
-	}
-	if c.pages = held; len(changed.Pages) > 0 {
-		var got *history.Snapshot
-		got, lacking = s.answering.Pages(ctx, &changed, func(record.Kind) bool { return true })
-		for _, page := range got.Pages {
-			held[record.PageRef{ID: page.ID, Version: page.Version}] = page
-		}
-	}
-	for _, ref := range h.Pages {
-		if page := held[ref]; page != nil && ref.ID.Kind == kind {
-			pages = append(pages, page)
-		}
-	}
-	return pages, lacking
+	return heads, nil
 }
 
 // Totals returns those of every key that is shared, in order of prefix, series and
 // window. Those of a key that nobody samples any more are missing.
 func (s *Shared) Totals(ctx context.Context, now time.Time) ([]sums.Total, error) {
-	var all [][]Total
-	have := map[string]bool{}
+	var histories [][]Total
+	found := map[string]bool{}
 	s.chosen = nil
-	err := s.Read(ctx, now, s.windows.Start(now), 0, func(h History) bool {
-		for name := range h.Tracks {
-			if !have[name] {
+	// A history is of use if it is up to date, or has a key that no later one has.
+	wants := func(h History) bool {
+		for id := range h.Entries {
+			if !found[id] {
 				return true
 			}
 		}
 		return h.Head.Through >= s.windows.End(now)
-	}, func(h History) {
-		for name := range h.Tracks {
-			have[name] = true
+	}
+	take := func(h History) {
+		for id := range h.Entries {
+			found[id] = true
 		}
-		c := s.copies[h.Head.Writer]
-		all, s.chosen = append(all, c.table.Totals(h, now)), append(s.chosen, c)
-	})
-	return best(all), err
+		r := s.replicas[h.Head.Writer]
+		s.chosen = append(s.chosen, r)
+		histories = append(histories, r.totals.Totals(h, now))
+	}
+	err := s.Read(ctx, now, Visitor{Wants: wants, Take: take})
+	return chooseTotals(histories), err
 }
 
 // Has reports whether the last Totals found the history of a key.
 func (s *Shared) Has(prefix, name string) bool {
-	return slices.ContainsFunc(s.chosen, func(c *replica) bool { return c.Tracks[prefix+" "+name] != nil })
+	return slices.ContainsFunc(s.chosen, func(r *replica) bool { return r.history.Entries[prefix+" "+name] != nil })
 }
 
 // Pages returns the counts of each history that the last Totals looked at, the
 // latest first. Their counters are named "prefix counter".
-func (s *Shared) Pages() (pages [][]*record.Page) {
-	for _, c := range s.chosen {
-		pages = append(pages, c.Pages)
+func (s *Shared) Pages() [][]*record.Page {
+	var pages [][]*record.Page
+	for _, r := range s.chosen {
+		pages = append(pages, r.history.Pages)
 	}
 	return pages
 }
