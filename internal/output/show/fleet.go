@@ -3,14 +3,18 @@ package show
 import (
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/output/points"
 )
 
-// Fleet is what one block's prefix looks like. Its JSON is what scripts read, and
-// docs/show.md describes it.
+// Fleet is the answer to a question about one block's prefix. Its JSON is what scripts read.
 type Fleet struct {
-	Prefix string    `json:"prefix"`
-	Time   time.Time `json:"time"`
+	Prefix string `json:"prefix"`
+	// Question is the whole of it, in words.
+	Question string `json:"question"`
+	// Time is when the windows end, and Earliest the first such time that can be asked for.
+	Time     time.Time `json:"time"`
+	Earliest time.Time `json:"earliest,omitzero"`
 	// Window is the one that Traffic is about.
 	Window string `json:"window"`
 	// Notes say why something is marked or left out, where no host is the cause.
@@ -22,7 +26,16 @@ type Fleet struct {
 	// Keys are the present values of those of layout total. Their windows are among the counters.
 	Keys    []Key    `json:"keys"`
 	Writers []Writer `json:"writers"`
+	// Require has each condition of --require, for each origin that it is about.
+	Require []question.Result `json:"require,omitempty"`
+	// Before is the answer to the same question, as long before as --compare says.
+	Before *Fleet `json:"before,omitempty"`
+
+	order Order
 }
+
+// IsEmpty reports whether nothing is counted under the prefix, or nothing that the question is about.
+func (f *Fleet) IsEmpty() bool { return len(f.Counters)+len(f.Keys)+len(f.Writers) == 0 }
 
 // Absence is a host that is missing from some windows for one reason.
 type Absence struct {
@@ -39,16 +52,69 @@ type Traffic struct {
 	Origin string `json:"origin"`
 	Total  Row    `json:"total"`
 	Hosts  []Host `json:"hosts"`
-	// Tags are those that there are, and By is the one that Rows are split by.
-	Tags []string `json:"tags"`
-	By   string   `json:"by,omitempty"`
-	Rows []Row    `json:"rows"`
-	Tops []Top    `json:"top"`
+	// Tags and Labels are the names that there are.
+	Tags   []string `json:"tags"`
+	Labels []string `json:"labels"`
+	// By has the names that Rows are split by, with commas between them.
+	By       string     `json:"by,omitempty"`
+	Rows     []Row      `json:"rows"`
+	Tops     []Top      `json:"top"`
+	Distinct []Distinct `json:"distinct"`
+	// Tables has one for each label and then each tag, if [Options.Tables] is set.
+	Tables []Table `json:"tables,omitempty"`
+	// Timeline is there if [Options.Timeline] is set.
+	Timeline []Step `json:"timeline,omitempty"`
+}
+
+// Table is the requests, split by one name.
+type Table struct {
+	By      string `json:"by"`
+	IsLabel bool   `json:"label"`
+	Rows    []Row  `json:"rows"`
+}
+
+// Span is the time of a step. The steps of a timeline are equal, and end at the present
+// whatever time is asked for. They cover the longest window, or what is kept of it.
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// Step is the requests in one step of a timeline. A part that is not known is nil.
+type Step struct {
+	Span
+	Requests *Requests `json:"requests"`
+	Bytes    *Amount   `json:"bytes"`
+	Latency  *Latency  `json:"latency"`
+}
+
+// CounterStep is a counter's total in one step of a timeline.
+type CounterStep struct {
+	Span
+	Amount
+}
+
+// TimerStep is a timer's durations in one step of a timeline.
+type TimerStep struct {
+	Span
+	Latency
+}
+
+// Distinct is about how many different values there were, in a window that ends at Time.
+type Distinct struct {
+	By      string    `json:"by"`
+	Count   int64     `json:"count"`
+	Time    time.Time `json:"time"`
+	Missing int       `json:"missing"`
 }
 
 // Row is some of the requests in a window. A part that is not known is nil.
 type Row struct {
-	Name     string    `json:"name,omitempty"`
+	// Name is the row's values in the order of the names that it is split by, with spaces between them.
+	Name string `json:"name,omitempty"`
+	// Values has the same by name. A tag that the requests lack is not in it.
+	Values map[string]string `json:"values,omitempty"`
+
 	Requests *Requests `json:"requests"`
 	Bytes    *Amount   `json:"bytes"`
 	Latency  *Latency  `json:"latency"`
@@ -63,6 +129,10 @@ type Amount struct {
 // Requests is a number of requests, and how many of them failed.
 type Requests struct {
 	Amount
+	Sum1xx     int64   `json:"sum_1xx"`
+	Sum2xx     int64   `json:"sum_2xx"`
+	Sum3xx     int64   `json:"sum_3xx"`
+	Sum4xx     int64   `json:"sum_4xx"`
 	Sum5xx     int64   `json:"sum_5xx"`
 	ErrorRatio float64 `json:"error_ratio"`
 	Rate       float64 `json:"rate"`
@@ -79,10 +149,11 @@ type Latency struct {
 // Host is all the writers of an origin that have had one name.
 type Host struct {
 	Row
-	State State `json:"state"`
+	State  State             `json:"state"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Reasons are why it is missing from the window.
 	Reasons []string `json:"reasons,omitempty"`
-	// MostErrors is the value of the tag By that has most of the host's 5xx.
+	// MostErrors names the row, by the tags in By, that has most of the host's 5xx.
 	MostErrors string `json:"most_errors,omitempty"`
 	Version    string `json:"version"`
 }
@@ -103,11 +174,13 @@ type Item struct {
 	SumMax int64  `json:"sum_max"`
 }
 
-// Timer is a Go service's timer, other than that of requests, in the fleet's Window.
+// Timer is an application's timer, other than that of requests, in the fleet's Window.
 type Timer struct {
 	Name string            `json:"counter"`
 	Tags map[string]string `json:"tags,omitempty"`
 	Latency
+	// Timeline is there if [Options.Timeline] is set, and the timer has no tags.
+	Timeline []TimerStep `json:"timeline,omitempty"`
 }
 
 // Counter is one series in all windows.
@@ -120,6 +193,8 @@ type Counter struct {
 	// Trend splits the last hour, or the longest window if that is shorter, into
 	// equal steps. Tagged series have none.
 	Trend []int64 `json:"trend,omitempty"`
+	// Timeline is there if [Options.Timeline] is set, and the counter has no tags.
+	Timeline []CounterStep `json:"timeline,omitempty"`
 }
 
 // Window has the fields of a point.
@@ -143,10 +218,12 @@ type Key struct {
 	Note  string  `json:"note"`
 }
 
-// Writer is an agent or a Go service.
+// Writer is an agent, a feed or a Go service.
 type Writer struct {
-	Host    string `json:"host"`
-	Origin  string `json:"origin"`
+	Host   string `json:"host"`
+	Origin string `json:"origin"`
+	// Source names a StatsD listener or a feed. It is empty for logs and Go services.
+	Source  string `json:"source,omitempty"`
 	Version string `json:"version"`
 	// Share is its part of its origin's trend, by requests if it counts those.
 	Share float64 `json:"share"`
@@ -156,4 +233,6 @@ type Writer struct {
 	Missing    bool  `json:"missing"`
 	Stopped    bool  `json:"stopped"`
 	Retired    bool  `json:"retired"`
+	// Refused has, by cause, how many values it has not counted since it started.
+	Refused map[string]int64 `json:"refused,omitempty"`
 }

@@ -100,14 +100,14 @@ func mostErrors(rows []Row) string {
 	if rows = slices.DeleteFunc(rows, func(r Row) bool { return r.errors() == 0 }); len(rows) == 0 {
 		return ""
 	}
-	return slices.MinFunc(rows, ByErrors.rows).Name
+	return slices.MinFunc(rows, ByErrors.compareRows).Name
 }
 
 func (h *Host) state(running, retired bool) State {
 	switch {
 	case retired && !running:
 		return Retired
-	case h.failing():
+	case h.isFailing():
 		return Failing
 	case len(h.Reasons) > 0:
 		return Missing
@@ -133,8 +133,11 @@ func markSlow(hosts []Host) {
 	}
 	median := all[(len(all)-1)/2]
 	for i, h := range hosts {
-		if (h.State == OK || h.State == Errors) && h.p99() >= max(slowFactor*median, median+slowMillis) {
+		if (h.State == OK || h.State == Errors) && isSlower(h.p99(), median) {
 			hosts[i].State = Slow
 		}
 	}
 }
+
+// isSlower reports whether a latency is so much above another that a person should look.
+func isSlower(millis, usual float64) bool { return millis >= max(slowFactor*usual, usual+slowMillis) }

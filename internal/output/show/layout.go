@@ -9,14 +9,22 @@ import (
 	"github.com/trailcount/trailcount/internal/output/screen"
 )
 
-// comfortableRows is how many rows each table keeps before a spare one is left out.
-const comfortableRows = 5
+const (
+	// comfortableRows is how many rows each table keeps before a spare section is left out.
+	comfortableRows = 5
+	// crampedRows is how many it keeps before the empty lines between tables are left out.
+	crampedRows = 2
+	// namesPerRow is how many names of a list count as one row.
+	namesPerRow = 4
+)
 
 // Page is what is laid out at once.
 type Page struct {
 	Fleets []Fleet
 	// Problems go first.
 	Problems []string
+	// Progress is what [Watch] shows while there is nothing else.
+	Progress string
 }
 
 // section is a part of a page, whose length can be limited.
@@ -35,39 +43,62 @@ func (p *Page) Lines(s screen.Screen, rows int) []string {
 	if rows == 0 {
 		rows = math.MaxInt
 	}
-	return lay(p.sections(), s, rows, true)
+	return layout{screen: s, sections: p.sections(), rows: rows}.lines()
 }
 
 // Fit returns as much of the page as the screen's height allows.
 func (p *Page) Fit(s screen.Screen) []string {
-	sections := p.sections()
 	if s.Height == 0 {
 		return p.Lines(s, comfortableRows)
 	}
-	var lines []string
-	for rows := s.Height; rows > 0; rows-- {
-		if lines = lay(sections, s, rows, true); len(lines) > s.Height && rows == comfortableRows {
-			sections = slices.DeleteFunc(sections, func(part section) bool { return part.spare })
-			lines = lay(sections, s, rows, true)
-		}
-		if len(lines) > s.Height && rows <= 2 {
-			lines = lay(sections, s, rows, false)
-		}
-		if len(lines) <= s.Height {
-			return lines
-		}
+	l := layout{screen: s, sections: p.sections(), rows: s.Height}
+	lines := l.lines()
+	for len(lines) > s.Height && l.shorten() {
+		lines = l.lines()
 	}
-	return append(lines[:s.Height-1], s.Line(screen.Dim, fmt.Sprintf("… and %d more lines, for which the terminal is too low", len(lines)-s.Height+1)))
+	if len(lines) <= s.Height {
+		return lines
+	}
+	shown := s.Height - 1
+	notice := fmt.Sprintf("… and %d more lines, for which the terminal is too low", len(lines)-shown)
+	return append(lines[:shown], s.Line(screen.Dim, notice))
 }
 
-func lay(sections []section, s screen.Screen, rows int, spaced bool) (lines []string) {
-	for _, part := range sections {
-		if spaced && !part.joined && len(lines) > 0 {
+// layout is one way to put sections on a screen.
+type layout struct {
+	screen   screen.Screen
+	sections []section
+	// rows limits each table.
+	rows int
+	// cramped leaves out the empty lines between sections.
+	cramped bool
+}
+
+func (l layout) lines() []string {
+	var lines []string
+	for _, part := range l.sections {
+		if !l.cramped && !part.joined && len(lines) > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, part.lines(s, rows)...)
+		lines = append(lines, part.lines(l.screen, l.rows)...)
 	}
 	return lines
+}
+
+// shorten gives up what is least missed, and reports whether there was anything left to give up.
+func (l *layout) shorten() bool {
+	isSpare := func(part section) bool { return part.spare }
+	switch {
+	case l.rows <= comfortableRows && slices.ContainsFunc(l.sections, isSpare):
+		l.sections = slices.DeleteFunc(l.sections, isSpare)
+	case l.rows <= crampedRows && !l.cramped:
+		l.cramped = true
+	case l.rows > 1:
+		l.rows--
+	default:
+		return false
+	}
+	return true
 }
 
 func (p *Page) sections() (sections []section) {
@@ -89,7 +120,7 @@ func list(style screen.Style, lead string, names []string) section {
 	return section{joined: true, lines: func(s screen.Screen, rows int) []string {
 		shown := len(names)
 		if s.Height > 0 {
-			shown = min(shown, 4*rows)
+			shown = min(shown, namesPerRow*rows)
 		}
 		text := lead + strings.Join(names[:shown], ", ")
 		if shown < len(names) {
@@ -100,13 +131,14 @@ func list(style screen.Style, lead string, names []string) section {
 }
 
 // table always keeps so many of its first rows, and says in its title if it leaves out others.
-func table(t screen.Table, fixed int) section {
+func table(whole screen.Table, fixedRows int) section {
 	return section{lines: func(s screen.Screen, rows int) []string {
-		shown := t
-		if all := len(t.Rows) - fixed; rows < all {
-			shown.Rows, shown.Columns = t.Rows[:fixed+rows], slices.Clone(t.Columns)
-			shown.Columns[0].Title += fmt.Sprintf(" (%d of %s)", rows, screen.Count(int64(all)))
+		available := len(whole.Rows) - fixedRows
+		if rows >= available {
+			return s.Table(whole)
 		}
+		shown := screen.Table{Columns: slices.Clone(whole.Columns), Rows: whole.Rows[:fixedRows+rows]}
+		shown.Columns[0].Title += fmt.Sprintf(" (%d of %s)", rows, screen.Count(int64(available)))
 		return s.Table(shown)
 	}}
 }

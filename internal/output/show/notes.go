@@ -44,13 +44,10 @@ func (o *origin) addNotes(f *Fleet, t *Traffic) {
 	if l := t.Total.Latency; l != nil && l.Count == 0 && t.Total.requests() > 0 && o.Window > window.Short {
 		f.note("In a window longer than %v, latency ends at the whole minute, and no request was timed by then. Try --window 1m.", window.Short)
 	}
-	if slices.ContainsFunc(f.Missing, func(a Absence) bool { return a.Reason == string(sums.Unsupported) }) {
-		f.note("A host is unsupported if it does not count all that the others do, such as latency, or began to within the window, as after an upgrade.")
-	}
 	if known(t.Total.Latency).Count > 0 && len(t.Rows) > 0 && !slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Latency != nil }) && o.By != "" {
 		f.note("Latency is not split by %s. The agents' --latency-tags say what it is split by.", t.By)
 	}
-	if o.Origin == record.Log && t.Total.failing() && !o.counts(record.Top) {
+	if o.Origin == record.Log && t.Total.isFailing() && !o.counts(record.Top) {
 		f.note("To see who causes the errors, give the agents --top client,path.")
 	}
 }

@@ -22,13 +22,15 @@ const (
 	ByName     Order = "name"
 )
 
+var orders = []Order{Worst, ByErrors, ByRatio, ByRequests, ByBytes, ByP50, ByP99, ByName}
+
 // Orders lists them for a person.
 const Orders = "worst, errors, ratio, requests, bytes, p50, p99 or name"
 
 // ParseOrder takes any letter case.
 func ParseOrder(name string) (Order, error) {
 	order := Order(strings.ToLower(name))
-	if !slices.Contains([]Order{Worst, ByErrors, ByRatio, ByRequests, ByBytes, ByP50, ByP99, ByName}, order) {
+	if !slices.Contains(orders, order) {
 		return "", fmt.Errorf("it is not %s", Orders)
 	}
 	return order, nil
@@ -37,16 +39,20 @@ func ParseOrder(name string) (Order, error) {
 // urgency has the states from the worst to the best.
 var urgency = []State{Failing, Missing, Slow, Errors, Unknown, Idle, OK, Stopped, Retired}
 
-func (o Order) hosts(a, b Host) int {
-	if cmp.Or(o, Worst) == Worst && a.State != b.State {
+func (o Order) isWorst() bool { return o == "" || o == Worst }
+
+func (o Order) compareHosts(a, b Host) int {
+	if o.isWorst() && a.State != b.State {
 		return cmp.Compare(slices.Index(urgency, a.State), slices.Index(urgency, b.State))
 	}
-	return o.rows(a.Row, b.Row)
+	return o.compareRows(a.Row, b.Row)
 }
 
-func (o Order) rows(a, b Row) int { return cmp.Or(o.compare(&a, &b), cmp.Compare(a.Name, b.Name)) }
+func (o Order) compareRows(a, b Row) int {
+	return cmp.Or(o.compareFigures(a, b), cmp.Compare(a.Name, b.Name))
+}
 
-func (o Order) compare(a, b *Row) int {
+func (o Order) compareFigures(a, b Row) int {
 	switch o {
 	case ByErrors:
 		return cmp.Compare(b.errors(), a.errors())
@@ -63,14 +69,20 @@ func (o Order) compare(a, b *Row) int {
 	case ByName:
 		return 0
 	}
-	// A stray error, which any busy row has, does not outweigh being slow.
-	failures := func(r *Row) int64 {
-		if r.failing() {
-			return r.errors()
-		}
-		return 0
+	return cmp.Or(
+		cmp.Compare(b.seriousErrors(), a.seriousErrors()),
+		ByP99.compareFigures(a, b),
+		ByErrors.compareFigures(a, b),
+		ByRequests.compareFigures(a, b),
+	)
+}
+
+// seriousErrors leaves out the stray errors that any busy row has, which do not outweigh being slow.
+func (r Row) seriousErrors() int64 {
+	if r.isFailing() {
+		return r.errors()
 	}
-	return cmp.Or(cmp.Compare(failures(b), failures(a)), ByP99.compare(a, b), ByErrors.compare(a, b), ByRequests.compare(a, b))
+	return 0
 }
 
 // known returns a part of a row, or zeros if it is not known.
@@ -85,4 +97,6 @@ func (r Row) requests() int64 { return known(r.Requests).Sum }
 func (r Row) errors() int64   { return known(r.Requests).Sum5xx }
 func (r Row) ratio() float64  { return known(r.Requests).ErrorRatio }
 func (r Row) p99() float64    { return known(r.Latency).P99 }
-func (r Row) failing() bool   { return r.ratio() >= failingRatio }
+func (r Row) isFailing() bool { return r.ratio() >= failingRatio }
+func (r Row) isTimed() bool   { return known(r.Latency).Count > 0 }
+func (r Row) isUnknown() bool { return r.Requests == nil && r.Bytes == nil && r.Latency == nil }

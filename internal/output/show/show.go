@@ -79,6 +79,7 @@ func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
 		Prefix: string(v.cfg.Prefix), Time: time.Unix(v.cfg.Windows.End(now), 0), Window: v.Window.String(), Notes: []string{},
 		Missing: []Absence{}, Traffic: []Traffic{}, Counters: []Counter{}, Timers: []Timer{}, Keys: []Key{}, Writers: []Writer{},
 	}
+	f.Question = "the last " + f.Window + ", as of " + f.Time.Format(time.DateTime+" MST")
 	v.digests.turn()
 	trends := map[record.Origin]trend{record.Log: v.newTrend(now), record.App: v.newTrend(now), record.Key: v.newTrend(now)}
 	writers, report := v.reader.Writers(), v.reader.Report(v.cfg.ExpectedHosts)
@@ -99,6 +100,9 @@ func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
 
 	f.addCounters(v.keys.totals(ctx, now, trends[record.Key]), trends, unkept)
 	f.Keys = append(f.Keys, v.keys.present(ctx, now)...)
+	if f.IsEmpty() {
+		f.note("Nothing is counted under the prefix %s. Is it the one that the agents have, in the same letter case?", f.Prefix)
+	}
 	return f, nil
 }
 

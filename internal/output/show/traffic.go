@@ -67,8 +67,8 @@ func (o *origin) describe(f *Fleet, writers []fleetcache.Status) {
 	t := Traffic{Origin: o.Origin.String(), Total: total(&r), Tags: o.tags(), Tops: []Top{}}
 	t.By = choose(t.Tags, o.By)
 	t.Rows, t.Hosts = split(&r, t.By), o.hosts(writers, t.By, absences)
-	slices.SortFunc(t.Rows, o.Order.rows)
-	slices.SortFunc(t.Hosts, o.Order.hosts)
+	slices.SortFunc(t.Rows, o.Order.compareRows)
+	slices.SortFunc(t.Hosts, o.Order.compareHosts)
 	for _, top := range r.Tops {
 		items := make([]Item, len(top.Items))
 		for i, item := range top.Items {
@@ -78,7 +78,7 @@ func (o *origin) describe(f *Fleet, writers []fleetcache.Status) {
 	}
 	for _, l := range r.Latencies {
 		if name := l.Series.Counter(); name != requestsCounter {
-			f.Timers = append(f.Timers, Timer{name, maps.Collect(l.Series.Tags), *newLatency(l.Histogram, l.Coverage)})
+			f.Timers = append(f.Timers, Timer{Name: name, Tags: maps.Collect(l.Series.Tags), Latency: *newLatency(l.Histogram, l.Coverage)})
 		}
 	}
 	f.Traffic, f.Missing = append(f.Traffic, t), append(f.Missing, absences...)

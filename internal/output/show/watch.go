@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	// The terminal's second screen has no scrollback to spoil, and leaving it brings the first back.
-	enterScreen, leaveScreen = "\x1b[?1049h", "\x1b[?1049l"
-	home, clearLine          = "\x1b[H", "\x1b[2K"
+	// The terminal's second screen has no scrollback to fill, and leaving it brings the first back.
+	enterScreen = "\x1b[?1049h"
+	leaveScreen = "\x1b[?1049l"
+	home        = "\x1b[H"
+	clearLine   = "\x1b[2K"
 	// Not every system has a signal for a change of size.
 	resizePoll = 200 * time.Millisecond
 )
@@ -27,24 +29,32 @@ func Watch(ctx context.Context, terminal *os.File, pages <-chan Page) error {
 	defer fmt.Fprint(terminal, leaveScreen)
 	poll := time.NewTicker(resizePoll)
 	defer poll.Stop()
-	s := screen.Of(terminal)
-	lines := []string{s.Line(screen.Dim, "Reading the fleet…")}
-	for page := (Page{}); ; lines = page.Fit(s) {
-		if _, err := io.WriteString(terminal, frame(lines, s.Height)); err != nil {
+
+	var page Page
+	for {
+		s := screen.Of(terminal)
+		if _, err := io.WriteString(terminal, frame(page.fitOrWait(s), s.Height)); err != nil {
 			return err
 		}
-		for changed := false; !changed; {
+		for unchanged := true; unchanged; {
 			select {
 			case <-ctx.Done():
 				return nil
 			case page = <-pages:
-				changed = true
+				unchanged = false
 			case <-poll.C:
+				unchanged = screen.Of(terminal) == s
 			}
-			now := screen.Of(terminal)
-			s, changed = now, changed || now != s
 		}
 	}
+}
+
+// fitOrWait is [Page.Fit], but has a line for the page that has nothing yet.
+func (p *Page) fitOrWait(s screen.Screen) []string {
+	if len(p.Fleets)+len(p.Problems) == 0 {
+		return []string{s.Line(screen.Dim, strings.TrimSpace("Reading the fleet… "+p.Progress))}
+	}
+	return p.Fit(s)
 }
 
 // frame overwrites every line of the screen. It has no last newline, which would scroll.
