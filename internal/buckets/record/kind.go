@@ -25,6 +25,11 @@ const (
 	Period Kind = 4
 	// Notes has a source's own text on how far it has counted.
 	Notes Kind = 5
+	// Pairs is like Top, for pairs such as route+client. It is a kind of its own because
+	// release 0.2.0 would report a pair in Top without knowing what it depends on.
+	Pairs Kind = 6
+	// Distinct has a count of the different values of each thing that is told apart, over one bucket.
+	Distinct Kind = 7
 )
 
 // traits is all that the writing, storing and fetching of pages needs to know of a kind.
@@ -50,6 +55,9 @@ var kindTraits = [...]traits{
 	Top:     {name: "top", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
 	Period:  {name: "period", rows: 1, shortWidth: window.Fine},
 	Notes:   {name: "notes", rows: 1, shortWidth: window.Fine, published: true},
+
+	Pairs:    {name: "pairs", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
+	Distinct: {name: "distinct", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 100},
 }
 
 // unknownTraits are those of a kind that a later release has added.

@@ -28,7 +28,8 @@ const (
 const (
 	// listForm is followed by the hashes, big-endian and in order.
 	listForm = 1
-	// sketchForm is followed by a dense sketch in the library's version 2, as one Huffman stream with its table.
+	// sketchForm is followed by a dense sketch in the library's version 2, packed as zstd packs
+	// literals: a Huffman table and four streams.
 	sketchForm = 2
 )
 
@@ -174,7 +175,7 @@ func packSketch(sketch *hyperloglog.Sketch) ([]byte, error) {
 	}
 	tables := huffmanTables.Get().(*huff0.Scratch)
 	defer huffmanTables.Put(tables)
-	packed, _, err := huff0.Compress1X(plain, tables)
+	packed, _, err := huff0.Compress4X(plain, tables)
 	return slices.Clone(packed), err
 }
 
@@ -187,7 +188,7 @@ func unpackSketch(packed []byte) (*hyperloglog.Sketch, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := tables.Decoder().Decompress1X(make([]byte, 0, sketchBytes), stream)
+	plain, err := tables.Decoder().Decompress4X(make([]byte, 0, sketchBytes), stream)
 	if err != nil {
 		return nil, err
 	}

@@ -21,10 +21,14 @@ type Summary interface {
 
 // New returns an empty summary for the pages of a kind.
 func New(kind record.Kind) Summary {
-	if kind == record.Top {
+	switch kind {
+	case record.Top, record.Pairs:
 		return new(Top)
+	case record.Distinct:
+		return new(Distinct)
+	default:
+		return new(Histogram)
 	}
-	return new(Histogram)
 }
 
 // decoder is the rest of an encoded summary. Past its end, every number is 0.
