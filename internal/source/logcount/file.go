@@ -23,7 +23,9 @@ type File struct {
 	onlyGroup *group
 	// untimedAllowed is how many more lines may lack a duration before their format is taken to have none.
 	untimedAllowed int
-	rejects        rejects
+	// hasHad says for each of the kind's Distinct whether a line of this file has had a value for it.
+	hasHad  [maxTop]bool
+	rejects rejects
 }
 
 // File returns the counter of a file, whose name is its tag.
@@ -108,6 +110,8 @@ func (f *File) add(second int64) {
 		f.addDuration(g, second)
 	}
 	if c.items.wanted {
-		f.addItems(second, class)
+		c.openItems(second)
+		f.rank(class)
+		f.tellApart(second)
 	}
 }

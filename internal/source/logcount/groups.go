@@ -77,7 +77,7 @@ func (f *File) group() *group {
 	if byRoute == nil {
 		return f.groupByValues()
 	}
-	number := f.counter.kind.Routes.Number(f.entry.Path)
+	number := f.routeNumber()
 	if byRoute[number] == nil {
 		byRoute[number] = f.newGroup()
 	}

@@ -10,14 +10,15 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// items has the summaries of the values in one short bucket of top items.
+// items has the top items and distinct counts of one short bucket, which is as wide for both.
 type items struct {
 	wanted bool
 	// second is that of the last line that was added. It is in bucket.
 	second int64
 	bucket window.Range
-	// tops has a summary for each of the kind's Top.
-	tops []top
+	// These have an element for each of the kind's Top and Distinct.
+	tops      []top
+	distincts []distinct
 }
 
 type top struct {
@@ -25,27 +26,42 @@ type top struct {
 	series  history.Series
 }
 
+type distinct struct {
+	summary summary.Distinct
+	series  history.Series
+	values  presence
+}
+
 func newItems(k *Kind) items {
 	tops := make([]top, len(k.Top))
 	for i, tag := range k.Top {
 		tops[i].series.Key = series.Key(tag.Name)
 	}
-	return items{wanted: len(tops) > 0, tops: tops}
+	distincts := make([]distinct, len(k.Distinct))
+	for i, tag := range k.Distinct {
+		distincts[i].series.Key = series.Key(tag.Name)
+	}
+	return items{wanted: len(tops)+len(distincts) > 0, tops: tops, distincts: distincts}
 }
 
-// addItems ranks the values of the last line.
-func (f *File) addItems(second int64, class series.Class) {
-	c := f.counter
+// openItems makes the summaries ready for a line of a second.
+func (c *Counter) openItems(second int64) {
 	if second < c.items.bucket.From || second >= c.items.bucket.To {
 		c.flushItems()
-		c.items.bucket = record.Top.PageAt(record.Top.Widths()[0], second).Range()
+		shortWidth := record.Top.Widths()[0]
+		c.items.bucket = record.Top.PageAt(shortWidth, second).Range()
 	}
 	c.items.second = second
+}
 
-	weights := summary.Weights{1, f.entry.Size, 0}
+// rank adds the last line to the top items.
+func (f *File) rank(class series.Class) {
+	c := f.counter
+	var errors int64
 	if class == series.ClassOf(http.StatusInternalServerError) {
-		weights[2] = 1
+		errors = 1
 	}
+	weights := summary.Weights{1, f.entry.Size, errors}
 	for i := range c.items.tops {
 		item := f.item(&c.kind.Top[i])
 		if f.Rank != nil {
@@ -56,14 +72,66 @@ func (f *File) addItems(second int64, class series.Class) {
 	}
 }
 
+// tellApart adds the last line to the distinct counts. No value, or a dash, is not one of the different values.
+func (f *File) tellApart(second int64) {
+	c := f.counter
+	for i := range c.items.distincts {
+		tag := &c.kind.Distinct[i]
+		value := f.whole(tag)
+		if len(value) == 0 {
+			if !f.hasHad[i] && f.mustHave(tag) {
+				c.items.distincts[i].values.lackedAt(second)
+			}
+			continue
+		}
+		f.hasHad[i] = true
+		if string(value) == "-" {
+			continue
+		}
+		if tag.source == fromVhost {
+			value = f.shown(tag)
+		}
+		c.items.distincts[i].summary.Add(value)
+	}
+}
+
+// mustHave reports whether the line's request had a value for a tag, even if the line has none.
+func (l *Line) mustHave(t *Tag) bool {
+	status := l.entry.Status
+	wasUnderstood := status != 0 && status != http.StatusBadRequest && status != http.StatusRequestTimeout
+	switch t.source {
+	case fromClient:
+		return true
+	case fromVhost, fromPath:
+		return wasUnderstood
+	default:
+		return false
+	}
+}
+
+// itemSummary is a [summary.Top] or a [summary.Distinct].
+type itemSummary interface {
+	summary.Summary
+	Empty() bool
+	Reset()
+}
+
 func (c *Counter) flushItems() {
 	for i := range c.items.tops {
 		t := &c.items.tops[i]
-		if t.summary.Empty() {
-			continue
-		}
-		c.encoded = t.summary.AppendTo(c.encoded[:0])
-		c.sink.Summarize(record.Top, &t.series, c.items.second, 1, c.encoded)
-		t.summary.Reset()
+		c.flushSummary(c.kind.Top[i].rankedIn(), &t.series, &t.summary)
 	}
+	for i := range c.items.distincts {
+		d := &c.items.distincts[i]
+		c.flushSummary(record.Distinct, &d.series, &d.summary)
+	}
+}
+
+func (c *Counter) flushSummary(kind record.Kind, name *history.Series, s itemSummary) {
+	if s.Empty() {
+		return
+	}
+	c.encoded = s.AppendTo(c.encoded[:0])
+	c.sink.Summarize(kind, name, c.items.second, 1, c.encoded)
+	s.Reset()
 }

@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/source/logformat"
 	"github.com/trailcount/trailcount/internal/source/route"
 )
 
-// maxTop limits the things that are ranked.
+// maxTop limits the things that are ranked, and also those whose different values are counted.
 const maxTop = 8
 
 // Options are those of an access_log table. A nil list means the default.
@@ -22,16 +23,42 @@ type Options struct {
 	Tags, LatencyTags, Top []string
 	Routes, Exclude        []string
 	LatencyExclude         []string
+	Distinct               []string
 	NoLatency              bool
 	Thresholds             []time.Duration
+}
+
+// switchedOff returns the kinds of page that the options rule out. An empty list does
+// so, where leaving the option out may be an oversight that the fleet's points should show.
+func (o Options) switchedOff() []record.Kind {
+	var kinds []record.Kind
+	if o.NoLatency {
+		kinds = append(kinds, record.Latency)
+	}
+	if o.Top != nil && len(o.Top) == 0 {
+		kinds = append(kinds, record.Top, record.Pairs)
+	}
+	if o.Distinct != nil && len(o.Distinct) == 0 {
+		kinds = append(kinds, record.Distinct)
+	}
+	return kinds
+}
+
+// exclusions returns the patterns of exclude and latency_exclude.
+func (o Options) exclusions() []string {
+	patterns := slices.Clone(o.Exclude)
+	for _, pattern := range o.LatencyExclude {
+		patterns = append(patterns, pattern+" (from latency)")
+	}
+	return patterns
 }
 
 // Kind is how some logs are written, and what is taken from them.
 type Kind struct {
 	Format *logformat.Format
 	Routes *route.Table
-	// Tags, LatencyTags and Top are in order of name.
-	Tags, LatencyTags, Top []Tag
+	// These are in order of name. Top has the pairs too.
+	Tags, LatencyTags, Top, Distinct []Tag
 	// Thresholds may be replaced until a counter is made.
 	Thresholds []time.Duration
 	Latency    bool
@@ -39,17 +66,21 @@ type Kind struct {
 	// format and need are what Format was made from.
 	format string
 	need   logformat.Need
+	// routeNames has the name of each number that Routes gives a path.
+	routeNames [][]byte
 	// longLived excludes the paths that stay out of latency.
 	longLived *route.Table
-	// topOff is set if top is an empty list, which says that this host has no part in the fleet's.
-	topOff bool
+	// switchedOff are the kinds of page in which these logs are meant to have no part.
+	switchedOff []record.Kind
+	// exclusions describe what is left out, for comparing hosts.
+	exclusions []string
 	// splits are the Tags and the LatencyTags, each once.
 	splits []Tag
 }
 
 // NewKind checks the options.
 func NewKind(o Options) (*Kind, error) {
-	k := &Kind{Latency: !o.NoLatency, topOff: isEmptyList(o.Top)}
+	k := &Kind{Latency: !o.NoLatency, switchedOff: o.switchedOff(), exclusions: o.exclusions()}
 	need := logformat.Need{Duration: k.Latency}
 
 	var err error
@@ -57,7 +88,10 @@ func NewKind(o Options) (*Kind, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Tags, err = parseTags("tags", o.Tags, splitting, nil, &need)
+	for _, name := range slices.Concat([]string{route.Unmatched}, k.Routes.Listed()) {
+		k.routeNames = append(k.routeNames, []byte(name))
+	}
+	k.Tags, err = parseTags("tags", o.Tags, vocabulary{builtIn: splitting}, &need)
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +120,9 @@ func NewKind(o Options) (*Kind, error) {
 	return k, nil
 }
 
-func isEmptyList(list []string) bool { return list != nil && len(list) == 0 }
-
 // parseLatency checks the options latency_tags, latency_exclude and thresholds, even if latency is off.
 func (k *Kind) parseLatency(o Options, need *logformat.Need) error {
-	tags, err := parseTags("latency_tags", o.LatencyTags, splitting, k.Tags, need)
+	tags, err := parseTags("latency_tags", o.LatencyTags, vocabulary{builtIn: splitting, earlier: k.Tags}, need)
 	if err != nil {
 		return err
 	}
@@ -108,21 +140,42 @@ func (k *Kind) parseLatency(o Options, need *logformat.Need) error {
 	return err
 }
 
-// parseItems checks the option top.
+// parseItems checks the options top and distinct.
 func (k *Kind) parseItems(o Options, need *logformat.Need) error {
 	var err error
-	k.Top, err = parseTags("top", o.Top, ranking, k.Tags, need)
+	k.Top, err = parseTags("top", o.Top, vocabulary{builtIn: ranking, earlier: k.Tags, pairs: true}, need)
 	if err != nil {
 		return err
 	}
 	if len(k.Top) > maxTop {
 		return fmt.Errorf("top: %d given, the limit is %d", len(k.Top), maxTop)
 	}
+	named := slices.Concat(k.Tags, k.Top)
+	k.Distinct, err = parseTags("distinct", o.Distinct, vocabulary{builtIn: ranking, earlier: named}, need)
+	if err != nil {
+		return err
+	}
+	if len(k.Distinct) > maxTop {
+		return fmt.Errorf("distinct: %d given, the limit is %d", len(k.Distinct), maxTop)
+	}
 	return nil
 }
 
 // Parser returns a parser of this kind of line.
 func (k *Kind) Parser() *logformat.Parser { return k.Format.NewParser() }
+
+// AllTags returns all that the kind splits, ranks or tells apart, each once. A pair stands for its halves.
+func (k *Kind) AllTags() []Tag {
+	var all []Tag
+	for _, listed := range slices.Concat(k.Tags, k.LatencyTags, k.Top, k.Distinct) {
+		for _, tag := range listed.parts() {
+			if !slices.Contains(all, tag) {
+				all = append(all, tag)
+			}
+		}
+	}
+	return all
+}
 
 // LeavesOutOfLatency reports whether a request's duration is no wait for an answer. It is
 // the lifetime of a connection that changed its protocol, or of a path in latency_exclude.

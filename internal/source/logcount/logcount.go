@@ -1,5 +1,5 @@
-// Package logcount turns lines of access logs into requests, bytes, latency and
-// top items, by tag and second, and decides whether rejected lines were requests.
+// Package logcount turns lines of access logs into requests, bytes, latency, top items
+// and distinct counts, by tag and second. It also decides whether rejected lines were requests.
 //
 // A [Kind] holds the checked options of some logs. A [Counter] adds up the lines of
 // that kind, which reach it through a [File] for each log, and passes the sums to a [Sink].

@@ -62,9 +62,13 @@ func (k *Kind) parseName(text string, earlier []Name) (Name, error) {
 			return name, nil
 		}
 	}
-	own := slices.Concat(k.Tags, k.LatencyTags, k.Top)
+	own := slices.Concat(k.Tags, k.LatencyTags, k.Top, k.Distinct)
 	if tag, known := knownTag(text, slices.Collect(maps.Keys(sources)), own, &k.need); known {
 		return Name{Tag: tag}, nil
+	}
+	if isPairName(text) {
+		tag, err := parsePair(text, ranking, own, &k.need)
+		return Name{Tag: tag}, err
 	}
 	if strings.EqualFold(text, question.Status) {
 		fromCode.require(&k.need)

@@ -24,6 +24,7 @@ const (
 	fromPath
 	fromAgent
 	fromReferer
+	fromPair
 )
 
 // sources has the built-in names.
@@ -52,16 +53,26 @@ type Tag struct {
 	source source
 	// field is an index into the entry's Fields, if the source is fromField.
 	field int
+	// first and second are set if the source is fromPair.
+	first, second half
 }
 
-func (t Tag) isRouted() bool { return t.source == fromRoute }
+// vocabulary is what an option's list may name, besides any NAME=FIELD.
+type vocabulary struct {
+	builtIn []string
+	// earlier are the tags of other options, which may have given names to fields.
+	earlier []Tag
+	pairs   bool
+}
 
-// parseTags checks an option's list of built-in names, names of earlier tags and NAME=FIELD.
-// It adds to need what the parser must read for them.
-func parseTags(option string, list, builtIn []string, earlier []Tag, need *logformat.Need) ([]Tag, error) {
+// parseTags checks an option's list. It adds to need what the parser must read for the tags.
+func parseTags(option string, list []string, v vocabulary, need *logformat.Need) ([]Tag, error) {
 	var tags []Tag
 	for _, text := range list {
-		tag, err := parseTag(text, builtIn, earlier, need)
+		tag, err := parseTag(text, v.builtIn, v.earlier, need)
+		if err != nil && v.pairs && isPairName(text) {
+			tag, err = parsePair(text, v.builtIn, slices.Concat(tags, v.earlier), need)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", option, err)
 		}

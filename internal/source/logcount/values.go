@@ -35,8 +35,9 @@ func (l *Line) whole(t *Tag) []byte {
 		l.scratch = binary.BigEndian.AppendUint16(l.scratch[:0], uint16(e.Status))
 		return l.scratch
 	case fromRoute:
-		l.scratch = l.kind.Routes.Append(l.scratch[:0], e.Path, e.Status)
-		return l.scratch
+		return l.routeName()
+	case fromPair:
+		return l.pairItem(t)
 	case fromFile:
 		return l.name
 	case fromField:
