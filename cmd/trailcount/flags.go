@@ -22,7 +22,11 @@ func (o *options) addLogFlags() {
 	o.repeated(&log.Exclude, "exclude",
 		"do not count the paths that match a `PATTERN`; repeats")
 	o.list(&log.Top, "top",
-		"rank a `LIST` of client, path, agent, referer, route, vhost and NAME=FIELD")
+		"rank a `LIST` of client, path, agent, referer, route, vhost, NAME=FIELD and pairs such as route+client")
+	o.list(&log.Distinct, "distinct",
+		"count the different values of each of a `LIST` of client, path, agent, referer, route, vhost and NAME=FIELD")
+	o.repeated(&log.LatencyExclude, "latency-exclude",
+		"leave the paths that match a `PATTERN` out of latency, as status 101 always is; repeats")
 	o.list(&log.LatencyTags, "latency-tags",
 		"split latency by a `LIST` of tags (default route, if it is among --tags)")
 }

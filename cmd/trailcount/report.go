@@ -39,7 +39,7 @@ type reportOptions struct {
 func runReport(args []string) error {
 	o := &reportOptions{options: newOptions(reportUsage)}
 	o.takesFiles = true
-	o.listOnly("log-format", "route", "exclude", "top", "latency", "thresholds", "max-series")
+	o.listOnly("log-format", "route", "exclude", "top", "latency", "latency-exclude", "thresholds", "max-series")
 	o.Lookup("top").Usage += " (default route,path,client)"
 	o.Func("by", "give a table by a `LIST` of vhost, route, code, method, file and NAME=FIELD", appendList(&o.log.Tags))
 	o.StringVar(&o.per, "per", "", "give a table for each `UNIT`: hour, day or month")

@@ -41,7 +41,7 @@ func (r *Report) log(log accesslog.Log, windows window.Set) {
 	}
 
 	lead := "log " + strings.Join(log.Patterns, ", ") + ": "
-	if len(kind.Routes.Listed()) > 0 && !slices.ContainsFunc(tagsOf(kind), func(t logcount.Tag) bool { return t.Name == series.Route }) {
+	if len(kind.Routes.Listed()) > 0 && !slices.ContainsFunc(kind.AllTags(), func(t logcount.Tag) bool { return t.Name == series.Route }) {
 		r.warn(lead + `it has routes, but nothing is split by them: add "route" to tags`)
 	}
 	if text := unserved(record.Latency, "latency", windows); text != "" && kind.Latency && timed {
@@ -50,6 +50,9 @@ func (r *Report) log(log accesslog.Log, windows window.Set) {
 		r.note(lead + text)
 	}
 	if text := unserved(record.Top, "top items", windows); text != "" && len(kind.Top) > 0 {
+		r.warn(lead + text)
+	}
+	if text := unserved(record.Distinct, "distinct counts", windows); text != "" && len(kind.Distinct) > 0 {
 		r.warn(lead + text)
 	}
 }
@@ -87,7 +90,7 @@ func (r *Report) lacks(lead string, s *sample, kind *logcount.Kind) {
 	if !s.timed && kind.Latency {
 		r.note(lead + "its format has no duration, so there is no latency: " + kind.Format.DurationAdvice(s.format))
 	}
-	for _, tag := range tagsOf(kind) {
+	for _, tag := range kind.AllTags() {
 		if value, lacking := s.lacking[tag]; lacking {
 			advice := "add it to the server's format, or name its field in format"
 			if tag.Name == "vhost" {
@@ -101,7 +104,7 @@ func (r *Report) lacks(lead string, s *sample, kind *logcount.Kind) {
 // lateness goes by the file's last write, which is when its last line came.
 func (r *Report) lateness(lead string, s *sample, delay time.Duration) {
 	late := s.written.Unix() - s.newest
-	if s.newest == 0 || !s.endsWell || late <= max(1, int64(delay/time.Second)) || late+2 > longestDelaySeconds {
+	if s.newest == 0 || !s.endsWell || s.endsSlowly || late <= max(1, int64(delay/time.Second)) || late+2 > longestDelaySeconds {
 		return
 	}
 	text := fmt.Sprintf("%sits last line was written %d s after its time, which is more than delay, so such lines count late: "+
@@ -111,14 +114,4 @@ func (r *Report) lateness(lead string, s *sample, delay time.Duration) {
 	} else {
 		r.note(text)
 	}
-}
-
-// tagsOf returns all that a kind splits or ranks by, each once.
-func tagsOf(kind *logcount.Kind) (tags []logcount.Tag) {
-	for _, tag := range slices.Concat(kind.Tags, kind.LatencyTags, kind.Top) {
-		if !slices.Contains(tags, tag) {
-			tags = append(tags, tag)
-		}
-	}
-	return tags
 }

@@ -38,6 +38,8 @@ type sample struct {
 	newest   int64
 	written  time.Time
 	endsWell bool
+	// endsSlowly says that the last request ran for long enough to explain the time from its stamp to the write.
+	endsSlowly bool
 }
 
 func takeSample(name string, kind *logcount.Kind) (*sample, error) {
@@ -54,7 +56,7 @@ func takeSample(name string, kind *logcount.Kind) (*sample, error) {
 	}
 
 	s := &sample{written: info.ModTime(), lacking: map[logcount.Tag]string{}}
-	file, tags, wide := kind.NewCounter(nil, nil).File(name), tagsOf(kind), widened(kind)
+	file, tags, wide := kind.NewCounter(nil, nil).File(name), kind.AllTags(), widened(kind)
 	file.Parser.Prime(before)
 	wide.Prime(before)
 	for _, line := range lines {
@@ -69,6 +71,7 @@ func takeSample(name string, kind *logcount.Kind) (*sample, error) {
 		}
 		s.accepted, s.newest = s.accepted+1, max(s.newest, e.Second)
 		s.format, s.sizeless, s.timed = file.Parser.Name(), e.Sizeless, s.timed || !e.Untimed
+		s.endsSlowly = file.RanLong(s.written.Unix() - e.Second - 1)
 		var values []string
 		for _, tag := range tags {
 			value := file.Value(tag)
@@ -80,6 +83,8 @@ func takeSample(name string, kind *logcount.Kind) (*sample, error) {
 		}
 		if s.last = strings.Join(slices.Concat(numbers(e), texts(&all, tags), values), ", "); kind.Routes.Excluded(e.Path) {
 			s.last += ", and is excluded"
+		} else if kind.Latency && kind.LeavesOutOfLatency(e) {
+			s.last += ", and stays out of latency"
 		}
 	}
 	return s, nil

@@ -49,19 +49,19 @@ func (f *File) placeOverdue(stamp int64, b *Bounds) int64 {
 		return stamp
 	}
 	c.Late++
-	if !f.ranLong(lag - c.Grace) {
+	if !f.RanLong(lag - c.Grace) {
 		c.Buffered.Lines++
 		c.Buffered.Seconds = max(c.Buffered.Seconds, lag)
 	}
 	return min(b.Earliest, b.Latest)
 }
 
-// ranLong reports whether the last line's request may have been running for so
+// RanLong reports whether the last line's request may have been running for so
 // many seconds. If its server stamps the start, that alone makes the line late.
-func (f *File) ranLong(seconds int64) bool {
-	if f.counter.kind.LeavesOutOfLatency(&f.entry) {
+func (l *Line) RanLong(seconds int64) bool {
+	if l.kind.LeavesOutOfLatency(&l.entry) {
 		return true
 	}
-	duration := time.Duration(f.entry.Nanos)
+	duration := time.Duration(l.entry.Nanos)
 	return duration >= time.Second && int64(duration/time.Second)+1 >= seconds
 }

@@ -14,13 +14,15 @@ import (
 
 // AccessLog is one access_log table.
 type AccessLog struct {
-	Files       []string `toml:"files"`
-	Format      string   `toml:"format"`
-	Tags        []string `toml:"tags"`
-	Routes      []string `toml:"routes"`
-	Exclude     []string `toml:"exclude"`
-	Top         []string `toml:"top"`
-	LatencyTags []string `toml:"latency_tags"`
+	Files          []string `toml:"files"`
+	Format         string   `toml:"format"`
+	Tags           []string `toml:"tags"`
+	Routes         []string `toml:"routes"`
+	Exclude        []string `toml:"exclude"`
+	Top            []string `toml:"top"`
+	Distinct       []string `toml:"distinct"`
+	LatencyTags    []string `toml:"latency_tags"`
+	LatencyExclude []string `toml:"latency_exclude"`
 	// These are the block's, unless they are set.
 	Latency    *bool    `toml:"latency"`
 	Thresholds []string `toml:"thresholds"`
@@ -76,13 +78,15 @@ func (t *Trailcount) kindOf(table AccessLog) (*logcount.Kind, error) {
 	}
 	latency := *cmp.Or(table.Latency, t.Latency, new(true))
 	return logcount.NewKind(logcount.Options{
-		Format:      table.Format,
-		Tags:        table.Tags,
-		Routes:      table.Routes,
-		Exclude:     table.Exclude,
-		Top:         table.Top,
-		NoLatency:   !latency,
-		LatencyTags: table.LatencyTags,
-		Thresholds:  within,
+		Format:         table.Format,
+		Tags:           table.Tags,
+		Routes:         table.Routes,
+		Exclude:        table.Exclude,
+		Top:            table.Top,
+		Distinct:       table.Distinct,
+		NoLatency:      !latency,
+		LatencyTags:    table.LatencyTags,
+		LatencyExclude: table.LatencyExclude,
+		Thresholds:     within,
 	})
 }
