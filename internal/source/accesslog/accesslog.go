@@ -116,8 +116,8 @@ func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 	if s.gapFrom != 0 && !s.polled {
 		lost = append(lost, window.Range{From: s.gapFrom, To: second + 1})
 	}
-	if status.Lost {
-		lost = append(lost, window.Range{To: second})
+	if status.LostBefore > 0 {
+		lost = append(lost, window.Range{To: status.LostBefore})
 	}
 	health := Health{FilesOpen: status.Open, FilesUnreadable: status.Unreadable, UnreadBytes: status.UnreadBytes, Series: h.Series(), SeriesFolded: h.Folded}
 	lag := int64(0)

@@ -15,36 +15,55 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// claims are locks on names, across the machine. They end with the process.
+// claim names something that only one follower on a machine may have. All releases must spell it alike.
+type claim string
+
+const fileClaimPrefix = "file "
+
+func patternClaim(p *pattern) claim { return claim("pattern " + p.text) }
+
+// fileClaim covers a log with its rotated files.
+func fileClaim(path string) claim { return claim(fileClaimPrefix + unrotated(path)) }
+
+// claims are locks across the machine. They end with the process.
+// Where locking itself fails, a claim is granted with no lock, since counting matters more.
 type claims struct {
 	owner   string
-	held    map[string][]io.Closer
+	held    map[claim][]io.Closer
 	folders folderLocks
 }
 
-func newClaims(owner string) *claims { return &claims{owner, map[string][]io.Closer{}, folderLocks{}} }
-
-// take reports false if someone else has the name.
-func (c *claims) take(name string) bool {
-	if c.held[name] != nil {
-		return true
-	}
-	lock, taken := c.lockName(name)
-	locks := []io.Closer{lock}
-	if path, isFile := strings.CutPrefix(name, fileClaim); isFile && !taken {
-		lock, taken = c.folders.take(c.owner, path)
-		locks = append(locks, lock)
-	}
-	if c.held[name] = locks; taken {
-		c.release(name)
-	}
-	return !taken
+func newClaims(owner string) *claims {
+	return &claims{owner: owner, held: map[claim][]io.Closer{}, folders: folderLocks{}}
 }
 
-// lockName may return no lock though nobody has one: where locking itself fails,
-// counting matters more.
-func (c *claims) lockName(name string) (_ io.Closer, taken bool) {
-	id := fmt.Sprintf("trailcount-%.16x", sha256.Sum256([]byte(c.owner+"\x00"+name)))
+// take reports false if someone else has the claim.
+func (c *claims) take(name claim) bool {
+	if _, ours := c.held[name]; ours {
+		return true
+	}
+	nameLock, taken := c.lockName(name)
+	if taken {
+		return false
+	}
+	c.held[name] = []io.Closer{nameLock}
+
+	path, isFile := strings.CutPrefix(string(name), fileClaimPrefix)
+	if !isFile {
+		return true
+	}
+	folderLock, taken := c.folders.take(c.owner, path)
+	if taken {
+		c.release(name)
+		return false
+	}
+	c.held[name] = append(c.held[name], folderLock)
+	return true
+}
+
+// lockName returns nil if the lock cannot be had, and then says whether someone else has it.
+func (c *claims) lockName(name claim) (_ io.Closer, taken bool) {
+	id := fmt.Sprintf("trailcount-%.16x", sha256.Sum256([]byte(c.owner+"\x00"+string(name))))
 	if runtime.GOOS == "linux" {
 		// An abstract socket needs no folder that all users and services can write to.
 		socket, err := net.ListenPacket("unixgram", "@"+id)
@@ -52,10 +71,13 @@ func (c *claims) lockName(name string) (_ io.Closer, taken bool) {
 	}
 	lock := flock.New(filepath.Join(os.TempDir(), id), flock.SetPermissions(0o644))
 	locked, err := lock.TryLock()
-	return lock, !locked && err == nil
+	if !locked {
+		return nil, err == nil
+	}
+	return lock, false
 }
 
-func (c *claims) release(name string) {
+func (c *claims) release(name claim) {
 	for _, lock := range c.held[name] {
 		if lock != nil {
 			_ = lock.Close() // nothing was written
@@ -64,7 +86,7 @@ func (c *claims) release(name string) {
 	delete(c.held, name)
 }
 
-func (c *claims) keepOnly(names map[string]bool) {
+func (c *claims) keepOnly(names map[claim]bool) {
 	for name := range c.held {
 		if !names[name] {
 			c.release(name)

@@ -9,7 +9,7 @@ import (
 
 func idOf(_ string, info fs.FileInfo) fileID {
 	stat := info.Sys().(*syscall.Stat_t)
-	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on macOS
+	return fileID{device: uint64(stat.Dev), inode: stat.Ino} //nolint:unconvert // Dev is narrower on macOS
 }
 
-func (c *content) deleted() bool { return c.info.Sys().(*syscall.Stat_t).Nlink == 0 }
+func (f *file) deleted() bool { return f.info.Sys().(*syscall.Stat_t).Nlink == 0 }

@@ -5,4 +5,4 @@ import "io/fs"
 // Windows lets nobody rename or delete a file that we have open, so its name identifies it.
 func idOf(name string, _ fs.FileInfo) fileID { return fileID{inode: hash([]byte(name))} }
 
-func (c *content) deleted() bool { return false }
+func (f *file) deleted() bool { return false }

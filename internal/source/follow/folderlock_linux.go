@@ -16,46 +16,60 @@ import (
 type folderLocks map[string]*lockedFolder
 
 type lockedFolder struct {
-	*os.File
+	file  *os.File
 	locks int
 }
 
-type closerFunc func() error
-
-func (f closerFunc) Close() error { return f() }
+// byteLock is the lock that stands for one log.
+type byteLock struct {
+	folders folderLocks
+	dir     string
+	offset  int64
+}
 
 // take returns nil if the lock cannot be had, and then says whether someone else has it.
-func (l folderLocks) take(owner, path string) (lock io.Closer, taken bool) {
+func (l folderLocks) take(owner, path string) (_ io.Closer, taken bool) {
 	dir, name := filepath.Split(path)
 	if l[dir] == nil {
 		file, err := os.Open(dir)
 		if err != nil {
 			return nil, false
 		}
-		l[dir] = &lockedFolder{File: file}
+		l[dir] = &lockedFolder{file: file}
 	}
-	folder, hash := l[dir], fnv.New64a()
+	l[dir].locks++
+
+	hash := fnv.New64a()
 	fmt.Fprint(hash, owner, "\x00", name)
-	control := func(command int, kind int16) int16 {
-		arg := unix.Flock_t{Type: kind, Start: int64(hash.Sum64() >> 2), Len: 1}
-		if unix.FcntlFlock(folder.Fd(), command, &arg) != nil {
-			return unix.F_UNLCK // where locking itself fails, counting matters more
-		}
-		return arg.Type
-	}
-	release := closerFunc(func() error {
-		control(unix.F_OFD_SETLK, unix.F_UNLCK)
-		if folder.locks--; folder.locks > 0 {
-			return nil
-		}
-		delete(l, dir)
-		return folder.Close()
-	})
+	lock := &byteLock{folders: l, dir: dir, offset: int64(hash.Sum64() >> 2)}
+
 	// Only a shared lock can be had on a folder, so we take one and ask if it is the only one.
-	folder.locks++
-	if control(unix.F_OFD_SETLK, unix.F_RDLCK); control(unix.F_OFD_GETLK, unix.F_WRLCK) != unix.F_UNLCK {
-		_ = release() // nothing was written
+	lock.control(unix.F_OFD_SETLK, unix.F_RDLCK)
+	othersLock := lock.control(unix.F_OFD_GETLK, unix.F_WRLCK)
+	if othersLock != unix.F_UNLCK {
+		_ = lock.Close() // nothing was written
 		return nil, true
 	}
-	return release, false
+	return lock, false
+}
+
+// control returns the kind of lock that fcntl answers with, and F_UNLCK where locking itself fails.
+func (b *byteLock) control(command int, kind int16) int16 {
+	arg := unix.Flock_t{Type: kind, Start: b.offset, Len: 1}
+	if err := unix.FcntlFlock(b.folders[b.dir].file.Fd(), command, &arg); err != nil {
+		return unix.F_UNLCK
+	}
+	return arg.Type
+}
+
+// Close gives up the lock, and closes the folder after its last.
+func (b *byteLock) Close() error {
+	b.control(unix.F_OFD_SETLK, unix.F_UNLCK)
+	folder := b.folders[b.dir]
+	folder.locks--
+	if folder.locks > 0 {
+		return nil
+	}
+	delete(b.folders, b.dir)
+	return folder.file.Close()
 }

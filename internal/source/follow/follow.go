@@ -3,9 +3,14 @@
 //
 // It knows a log by its content: a hash of the first line, and one of the bytes
 // just before the place it has read to. Whatever file has that content, under any
-// name and compressed or not, goes on from that place. Each second it expands
-// the patterns, checks that every open file still has its content, looks beside
-// those that changed for rotated files, and reads on.
+// name and packed or not, goes on from that place. Each Poll takes these steps:
+//
+//   - scan expands the patterns, and opens the files that are new;
+//   - verify checks that every open file still has its content;
+//   - identify decides whether a new file has known content, is a copy, or is new;
+//   - search looks beside the logs that changed for rotated files;
+//   - read counts the new lines;
+//   - tidy closes the files that have nothing more to give.
 //
 // Tailing libraries (nxadm/tail, and Telegraf's fork of it) follow a name and
 // deliver lines on a channel. They leave a renamed file while the server still
@@ -14,56 +19,38 @@
 package follow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"syscall"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
+// One Poll searches and reads for about this long, so that a backlog is committed in steps.
 const (
-	// budget is how long one Poll reads, so that a backlog is committed in steps.
-	budget = 400 * time.Millisecond
-	// A file that no pattern matches any more is read until it has been idle for
-	// this long. A deleted one keeps its disk space meanwhile.
-	renamedLingerSeconds, deletedLingerSeconds = 3600, 30
-	// maxFinished limits the finished files of one log that are remembered.
-	maxFinished = 16
-)
-
-var (
-	errGone      = errors.New("the file that was being read is gone, and any lines added to it are not counted")
-	errTruncated = errors.New("truncated with no plain or gzipped copy in its folder, so any lines of the second before are not counted: rotate by renaming")
+	searchBudget = 200 * time.Millisecond
+	readBudget   = 400 * time.Millisecond
 )
 
 // Source is some files of one kind.
 type Source struct {
 	Patterns []string
+	// Optional says that a pattern which matches no file is no fault: nothing is served here.
+	Optional bool
 	Kind     *logcount.Kind
 	Counter  *logcount.Counter
 }
 
-// ValidatePattern checks one of the option files.
-func ValidatePattern(pattern string) error {
-	if pattern == "" || !doublestar.ValidatePathPattern(pattern) {
-		return fmt.Errorf("files: %q is not a path or a valid pattern", pattern)
-	}
-	return nil
-}
-
 // Status is the outcome of a Poll.
 type Status struct {
-	// Through is the second before which every line has been counted.
+	// Through is the second before which every line has been counted, or 0 if that is not known.
 	Through int64
-	// Lost is set if a file went away that may have had unread lines.
-	Lost bool
+	// LostBefore is set if lines from before that second may never be counted.
+	LostBefore int64
 	// Moved is set if Save has something new, and More if there is more to read.
 	Moved, More bool
 
@@ -80,18 +67,43 @@ type Follower struct {
 
 	streams  []*stream
 	searches map[string]*search // by the log's path
-	lost     bool               // since the last Poll
+	// lostBefore is for the next Status.
+	lostBefore int64
 
-	// Of the current Poll.
+	poll poll
+}
+
+// poll is what holds for one Poll.
+type poll struct {
+	// time is the caller's clock at the start, and began is the real one.
+	time, began time.Time
+	// now is the second of time. Lines from before the second oldest are of no use.
 	now, oldest int64
 	status      Status
-	refused     bool // whether the system denied us something
+	// open has the streams that have a file.
+	open map[fileID]*stream
+	// catalog is nil until something needs it.
+	catalog *catalog
+	// unpacking is set if a packed file is open. Searches then open no other, since each holds a large decoder.
+	unpacking bool
+	// refused is set if the system denied us something, and outOfFiles if that was for lack of descriptors.
+	refused, outOfFiles bool
+}
+
+// second returns the caller's clock as it is by now.
+func (p *poll) second() int64 {
+	return p.time.Add(time.Since(p.began)).Unix()
 }
 
 // New returns a follower that has opened nothing. Of the followers on a machine
 // that have the same owner, one at a time reads each log.
 func New(owner string, sources []Source, log *warn.Log) *Follower {
-	f := &Follower{claims: newClaims(owner), log: log, searches: map[string]*search{}, buffer: make([]byte, tailBytes+logformat.MaxLineBytes+2)}
+	f := &Follower{
+		claims:   newClaims(owner),
+		log:      log,
+		buffer:   make([]byte, tailBytes+logformat.MaxLineBytes+len("\r\n")),
+		searches: map[string]*search{},
+	}
 	for i := range sources {
 		for _, text := range sources[i].Patterns {
 			f.patterns = append(f.patterns, newPattern(text, &sources[i]))
@@ -102,116 +114,18 @@ func New(owner string, sources []Source, log *warn.Log) *Follower {
 
 // Poll counts the new lines. Lines from before the second oldest are of no use.
 func (f *Follower) Poll(now time.Time, oldest int64) Status {
-	f.now, f.oldest, f.status, f.refused = now.Unix(), oldest, Status{Through: now.Unix()}, false
+	f.poll = poll{time: now, began: time.Now(), now: now.Unix(), oldest: oldest, open: f.openStreams()}
 	f.scan()
 	f.verify()
-	f.search()
-	f.identify()
-	f.read(now)
-	f.retire()
+	f.identifyMatched()
+	f.searchAll()
+	f.readAll()
+	f.tidy()
 	for _, p := range f.patterns {
-		p.atEnd, p.readBack = false, false
+		p.start = startAsKnown
 		p.source.Counter.Flush()
 	}
-	for _, s := range f.streams {
-		if s.content != nil {
-			f.status.Open++
-		}
-		if s.Head != 0 && !s.Done {
-			f.status.Through = min(f.status.Through, s.Drained)
-			f.status.UnreadBytes += s.unread()
-		}
-	}
-	if f.status.Unreadable > 0 {
-		f.status.Through = 0
-	}
-	f.status.Lost, f.lost = f.lost, false
-	return f.status
-}
-
-// verify splits each file whose content has changed into the position in its
-// old content, which may turn up elsewhere, and a file not yet known.
-func (f *Follower) verify() {
-	for _, s := range f.streams {
-		if s.content == nil {
-			continue
-		}
-		modified := s.info.ModTime()
-		if err := s.refresh(); err != nil {
-			f.trouble(s.name, err)
-			continue
-		}
-		switch {
-		case s.Head == 0 && !s.info.ModTime().Equal(modified):
-			f.lookBeside(s) // it may have been filled, copied and emptied since
-		case s.Head != 0 && !s.compressed && (s.readHead(f.buffer) != s.Head || s.compare(&s.Position, f.buffer) != same):
-			f.lookBeside(s)
-			f.streams = append(f.streams, s.displace())
-			f.status.Moved = true
-		}
-	}
-}
-
-// read gives each file a turn, until all are read or the budget is spent.
-func (f *Follower) read(now time.Time) {
-	started := time.Now()
-	busy := slices.DeleteFunc(slices.Clone(f.streams), func(s *stream) bool { return s.content == nil || s.Head == 0 && !s.current })
-	for len(busy) > 0 && time.Since(started) < budget {
-		busy = slices.DeleteFunc(busy, func(s *stream) bool {
-			offset := s.Offset
-			more, err := s.read(f.buffer, f.now, now.Add(time.Since(started)).Unix())
-			if s.Offset != offset {
-				s.active, f.status.Moved = f.now, true
-			}
-			if err != nil {
-				f.trouble(s.name, err)
-			}
-			return !more
-		})
-	}
-	f.status.More = len(busy) > 0
-}
-
-// retire closes the files that have nothing more to give, and forgets old ones.
-func (f *Follower) retire() {
-	maps.DeleteFunc(f.searches, func(_ string, s *search) bool { return s.until <= f.now && !f.refused })
-	for _, s := range f.streams {
-		switch {
-		case s.content == nil && !s.Done && f.searches[s.Path] == nil:
-			f.giveUp(s)
-		case s.content != nil && !s.matched && s.finished(f.now):
-			s.finish(f.buffer, f.now)
-			f.status.Moved = true
-		}
-	}
-	if !slices.ContainsFunc(f.streams, func(s *stream) bool { return s.Done }) {
-		return
-	}
-	slices.SortStableFunc(f.streams, func(a, b *stream) int { return cmp.Compare(b.active, a.active) })
-	finished := map[string]int{}
-	f.streams = slices.DeleteFunc(f.streams, func(s *stream) bool {
-		if !s.Done {
-			return false
-		}
-		finished[s.Path]++ // none is forgotten during a search, which would take its file for new
-		return s.Head == 0 || finished[s.Path] > maxFinished && f.searches[s.Path] == nil || max(s.active, s.Drained) < f.oldest-2*renamedLingerSeconds
-	})
-}
-
-// giveUp ends the search for content that has gone from its file.
-func (f *Follower) giveUp(s *stream) {
-	switch s.Done = true; {
-	case s.Head == 0:
-	case s.resumed && s.Current == s.Drained || s.behind:
-		f.lose(s.Name, errGone)
-	case !s.resumed:
-		f.lose(s.Name, errTruncated)
-	}
-}
-
-func (f *Follower) lose(name string, cause error) {
-	f.lost = true
-	f.log.Warn(name, fmt.Errorf("%s: %w", name, cause))
+	return f.conclude()
 }
 
 // Close closes the files and lets another follower have them.
@@ -220,4 +134,134 @@ func (f *Follower) Close() {
 		s.close()
 	}
 	f.claims.keepOnly(nil)
+}
+
+func (f *Follower) openStreams() map[fileID]*stream {
+	open := make(map[fileID]*stream, len(f.streams))
+	for _, s := range f.streams {
+		if s.file != nil {
+			open[s.file.id] = s
+		}
+	}
+	return open
+}
+
+// add takes on a stream that has a file.
+func (f *Follower) add(s *stream) {
+	f.streams = append(f.streams, s)
+	f.poll.open[s.file.id] = s
+}
+
+// verify splits each file whose content has changed into the position in its
+// old content, which may turn up elsewhere, and a file not yet known.
+func (f *Follower) verify() {
+	for _, s := range f.streams {
+		if s.file == nil || s.file.packed() {
+			continue
+		}
+		changed, err := s.file.refresh()
+		if err != nil {
+			f.cannotRead(s.file.name, err)
+			continue
+		}
+		if !s.identified() {
+			if changed {
+				f.lookBeside(s) // it may have been filled, copied and emptied since
+			}
+			continue
+		}
+		// A file's time is coarse, so it shows every change only once it lies well before our last read.
+		atRest := !changed && s.file.modified() < s.Drained-clockSlackSeconds
+		if atRest || s.file.has(&s.Position, f.buffer) {
+			continue
+		}
+		f.lookBeside(s)
+		f.add(s.handOverFile())
+		f.poll.status.Moved = true
+	}
+}
+
+// readAll gives each file a turn, until all are read or the budget is spent.
+func (f *Follower) readAll() {
+	var busy []*stream
+	for _, s := range f.streams {
+		if s.file != nil && (s.identified() || s.match == atPath) {
+			busy = append(busy, s)
+		}
+	}
+	deadline := time.Now().Add(readBudget)
+	for len(busy) > 0 {
+		busy = slices.DeleteFunc(busy, func(s *stream) bool { return !f.readChunk(s) })
+		if time.Now().After(deadline) {
+			break
+		}
+	}
+	if len(busy) > 0 {
+		f.poll.status.More = true
+	}
+}
+
+// readChunk counts a stream's next lines, and reports whether it has more.
+func (f *Follower) readChunk(s *stream) (more bool) {
+	if s.hasNothingNew() {
+		s.noteDrained(f.poll.now)
+		return false
+	}
+	offset := s.Offset
+	more, err := s.read(f.buffer, f.poll.now, f.poll.second())
+	if s.Offset != offset {
+		s.active = f.poll.now
+		f.poll.status.Moved = true
+	}
+	if err != nil {
+		f.cannotRead(s.file.name, err)
+	}
+	if !more && s.file.packed() {
+		f.finishPacked(s)
+	}
+	return more
+}
+
+func (f *Follower) conclude() Status {
+	status := f.poll.status
+	status.Through = f.poll.now
+	for _, s := range f.streams {
+		if s.file != nil {
+			status.Open++
+		}
+		if s.identified() && !s.Done {
+			status.Through = min(status.Through, s.Drained)
+			status.UnreadBytes += s.unreadBytes()
+		}
+	}
+	for _, search := range f.searches {
+		if search.state.unfinished() {
+			status.Through = min(status.Through, search.floor)
+		}
+	}
+	if status.Unreadable > 0 {
+		status.Through = 0
+	}
+	status.LostBefore = f.lostBefore
+	f.lostBefore = 0
+	f.poll = poll{}
+	return status
+}
+
+// cannotRead reports a file or pattern that is tried again in the next Poll.
+func (f *Follower) cannotRead(name string, err error) {
+	f.poll.status.Unreadable++
+	if !errors.Is(err, ErrNoMatch) {
+		f.poll.refused = true
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		f.poll.outOfFiles = true
+	}
+	f.log.Warn(name, Explain(name, err))
+}
+
+// lose reports lines from before a second that will never be counted.
+func (f *Follower) lose(name string, before int64, cause error) {
+	f.lostBefore = max(f.lostBefore, before)
+	f.log.Warn(name, fmt.Errorf("%s: %w", name, cause))
 }

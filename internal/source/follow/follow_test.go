@@ -27,6 +27,7 @@ type rig struct {
 	t        *testing.T
 	dir      string
 	pattern  string
+	optional bool
 	now      time.Time
 	server   *os.File
 	follower *Follower
@@ -122,7 +123,7 @@ func (r *rig) newFollower() *Follower {
 	require.NoError(r.t, err)
 	log := warn.New(func(message string) { r.warnings = append(r.warnings, message) })
 	r.counter = kind.NewCounter(r, log)
-	f := New("web", []Source{{[]string{r.pattern}, kind, r.counter}}, log)
+	f := New("web", []Source{{Patterns: []string{r.pattern}, Optional: r.optional, Kind: kind, Counter: r.counter}}, log)
 	r.t.Cleanup(f.Close)
 	return f
 }
@@ -137,7 +138,7 @@ func (r *rig) poll() {
 	r.now = r.now.Add(time.Second)
 	for more := true; more; more = r.status.More {
 		r.status = r.follower.Poll(r.now, r.now.Unix()-3600)
-		r.lost = r.lost || r.status.Lost
+		r.lost = r.lost || r.status.LostBefore > 0
 	}
 }
 
@@ -203,7 +204,7 @@ func TestTruncationWithoutACopy(t *testing.T) {
 		r.shell(": > access.log; truncate -s 3M access.log") // as a writer without O_APPEND leaves it
 		r.write(5)
 		r.requireExact()
-		require.Contains(t, r.warnings[0], "no plain or gzipped copy")
+		require.Contains(t, r.warnings[0], "no readable copy")
 		require.True(t, r.lost, "a line may have come just before the truncation")
 		r.lost = false
 	})

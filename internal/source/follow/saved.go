@@ -1,9 +1,6 @@
 package follow
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,19 +12,56 @@ type Saved struct {
 	// Patterns has, for each, the second before which its lines were not ours to count.
 	Patterns map[string]int64 `json:"patterns"`
 	Files    []Position       `json:"files"`
+	// Unsearched has the paths of the logs whose rotated files have not all been opened yet, and for each
+	// the second from which those may have unread lines. That is 0 for a log that was being read back.
+	Unsearched map[string]int64 `json:"unsearched,omitempty"`
 	// Since is the second before which no line is read back.
 	Since int64 `json:"-"`
 }
 
+// Position is a place in some content. Times are Unix seconds.
+type Position struct {
+	Pattern string `json:"pattern"`
+	// Name is the log as the pattern matched it, and Path the same without links.
+	// The content may since have been rotated to another name.
+	Name  string `json:"name"`
+	Path  string `json:"path"`
+	Inode uint64 `json:"inode"`
+
+	// Head is a hash of the first line, or 0 until the content has been
+	// identified. Tail is a hash of the bytes before Offset.
+	Head   uint64 `json:"head"`
+	Tail   uint64 `json:"tail"`
+	Offset int64  `json:"offset"`
+	// Skipping is set inside a line that is too long.
+	Skipping bool `json:"skipping,omitempty"`
+
+	// Drained is when the content was last seen fully read, and Current when that
+	// was last so while it was at Path.
+	Drained int64 `json:"drained"`
+	Current int64 `json:"current"`
+	// Since is the stamp of the oldest line that counts, until the first drain.
+	Since int64 `json:"since,omitempty"`
+	// Done is set once no more is expected.
+	Done bool `json:"done,omitempty"`
+}
+
+func (p *Position) identified() bool { return p.Head != 0 }
+
 // Save returns the positions that go with all that has been counted.
 func (f *Follower) Save() Saved {
-	saved := Saved{Patterns: map[string]int64{}}
+	saved := Saved{Patterns: map[string]int64{}, Unsearched: map[string]int64{}}
 	for _, p := range f.patterns {
 		saved.Patterns[p.text] = p.since
 	}
 	for _, s := range f.streams {
-		if s.Head != 0 || s.current {
+		if s.identified() || s.match == atPath {
 			saved.Files = append(saved.Files, s.Position)
+		}
+	}
+	for path, pending := range f.searches {
+		if pending.state.unfinished() && pending.floor != unknownFloor {
+			saved.Unsearched[path] = pending.floor
 		}
 	}
 	return saved
@@ -43,74 +77,67 @@ func (f *Follower) Resume(saved Saved, readBack bool, now time.Time) {
 	}
 	leftOff, replacing := saved.leftOff(byText)
 	for _, p := range f.patterns {
-		switch since, known := saved.Patterns[p.text]; {
+		since, known := saved.Patterns[p.text]
+		switch {
 		case known:
 			p.since = since
 		case replacing || readBack:
-			p.since, p.readBack = max(leftOff, saved.Since), true
+			p.since = max(leftOff, saved.Since)
+			p.start = startByReadingBack
 		default:
-			p.since, p.atEnd = now.Unix(), true
+			p.since = now.Unix()
+			p.start = startAtEnds
 		}
 	}
+
+	listed := folders{}
 	for _, position := range saved.Files {
-		s := &stream{Position: position, pattern: byText[position.Pattern], active: now.Unix(), resumed: true}
-		for _, p := range f.patterns {
-			if s.pattern == nil && doublestar.PathMatchUnvalidated(p.text, s.Name) {
-				s.pattern, s.Pattern = p, p.text
-			}
+		p := byText[position.Pattern]
+		if p == nil {
+			p = f.firstPatternFor(position.Name)
 		}
-		if s.Done = s.Done || s.pattern == nil; !s.Done {
-			f.lookBeside(s)
-			if s.Head == 0 && !s.traceable() {
-				f.lose(s.Name, errGone)
-			}
-		}
-		f.streams = append(f.streams, s)
+		f.resumePosition(position, p, listed, now.Unix())
 	}
-}
-
-// Shares reports whether the follower has any of the patterns that were saved.
-func (f *Follower) Shares(saved Saved) bool {
-	return slices.ContainsFunc(f.patterns, func(p *pattern) bool { _, ok := saved.Patterns[p.text]; return ok })
-}
-
-// Present reports whether the content of some position is on this machine, at its
-// log's path or under a rotated name.
-func (s Saved) Present() bool {
-	buffer := make([]byte, max(headBytes, tailBytes))
-	for _, position := range s.Files {
-		for name := range position.kin {
-			if file, err := openStream(name, Position{}, nil, 0); err == nil {
-				found := file.Inode == position.Inode && position.Head == 0 ||
-					position.Head != 0 && file.readHead(buffer) == position.Head && file.compare(&position, buffer) == same
-				if file.close(); found {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-// kin yields the file at a position's path, and those with names that derive from it.
-func (p *Position) kin(yield func(name string, info fs.FileInfo) bool) {
-	entries, _ := os.ReadDir(filepath.Dir(p.Path)) // if it cannot be listed, nothing is there for us
-	for _, entry := range entries {
-		name := filepath.Join(filepath.Dir(p.Path), entry.Name())
-		if !entry.Type().IsRegular() || name != p.Path && !derived(name, p.Path) {
-			continue
-		}
-		if info, err := entry.Info(); err == nil && !yield(name, info) {
-			return
+	for path, floor := range saved.Unsearched {
+		if pending := f.searches[path]; pending != nil {
+			pending.floor = floor
 		}
 	}
 }
 
-// traceable reports whether a file that was empty, and so has no content to be known by, is
+// firstPatternFor returns nil if no pattern matches a name.
+func (f *Follower) firstPatternFor(name string) *pattern {
+	for _, p := range f.patterns {
+		if doublestar.PathMatchUnvalidated(p.text, name) {
+			return p
+		}
+	}
+	return nil
+}
+
+// resumePosition has a position's content sought, unless it is done or has no pattern any more.
+func (f *Follower) resumePosition(position Position, p *pattern, listed folders, now int64) {
+	s := &stream{Position: position, pattern: p, active: now, resumed: true}
+	f.streams = append(f.streams, s)
+	if p == nil {
+		s.Done = true
+		return
+	}
+	s.Pattern = p.text
+	if s.Done {
+		return
+	}
+	f.lookBeside(s)
+	if !s.identified() && !s.isTraceable(listed) {
+		f.lose(s.Name, now, errGone)
+	}
+}
+
+// isTraceable reports whether a file that was empty, and so has no content to be known by, is
 // still here. It is taken to be if an older one is, since rotation deletes the oldest first.
-func (p *Position) traceable() bool {
-	for name, info := range p.kin {
-		if idOf(name, info).inode == p.Inode || info.ModTime().Unix() <= p.Current {
+func (p *Position) isTraceable(listed folders) bool {
+	for e := range listed.family(p.Path) {
+		if e.id().inode == p.Inode || e.modified() <= p.Current {
 			return true
 		}
 	}
@@ -121,7 +148,8 @@ func (p *Position) traceable() bool {
 func (s Saved) leftOff(kept map[string]*pattern) (second int64, dropped bool) {
 	for text, since := range s.Patterns {
 		if kept[text] == nil {
-			second, dropped = max(second, since), true
+			second = max(second, since)
+			dropped = true
 		}
 	}
 	for _, position := range s.Files {
@@ -130,4 +158,40 @@ func (s Saved) leftOff(kept map[string]*pattern) (second int64, dropped bool) {
 		}
 	}
 	return second, dropped
+}
+
+// Shares reports whether the follower has any of the patterns that were saved.
+func (f *Follower) Shares(saved Saved) bool {
+	return slices.ContainsFunc(f.patterns, func(p *pattern) bool {
+		_, shared := saved.Patterns[p.text]
+		return shared
+	})
+}
+
+// Present reports whether the content of some position is on this machine, at its
+// log's path or under a rotated name.
+func (s Saved) Present() bool {
+	buffer := make([]byte, max(headBytes, tailBytes))
+	listed := folders{}
+	for _, position := range s.Files {
+		for e := range listed.family(position.Path) {
+			if position.isIn(e, buffer) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isIn reports whether a file has the position's content.
+func (p *Position) isIn(e entry, buffer []byte) bool {
+	if !p.identified() {
+		return e.id().inode == p.Inode
+	}
+	opened, err := openFile(e.path)
+	if err != nil {
+		return false
+	}
+	defer opened.close()
+	return opened.has(p, buffer)
 }

@@ -1,196 +1,159 @@
 package follow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"sync"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 const (
-	// graceSeconds is how long a log may be absent in the course of a rotation.
-	graceSeconds = 5
-	maxFiles     = 10_000
-	fileClaim    = "file "
+	// absentSeconds is how long a log may be absent in the course of a rotation.
+	absentSeconds = 5
+	// maxFiles limits the open files that patterns match.
+	maxFiles = 10_000
 )
 
-// ErrNotRegular is for a pipe or a device, which has no position to resume from.
-var ErrNotRegular = errors.New("not a regular file")
-
-var errNoMatch = errors.New("no such file: check the path")
-
-type pattern struct {
-	text   string
-	source *Source
-	since  int64 // see Saved
-	seen   int64 // when it last matched a file
-	// One of these is set in the first Poll, unless the pattern was saved.
-	atEnd, readBack bool
-}
-
-func newPattern(text string, source *Source) *pattern {
-	if absolute, err := filepath.Abs(text); err == nil {
-		text = absolute
-	}
-	return &pattern{text: text, source: source}
-}
-
-// Expand returns the files that a pattern matches, apart from compressed ones.
-// With an error it returns those that could be found.
-func Expand(pattern string) ([]string, error) {
-	names, err := doublestar.FilepathGlob(pattern, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
-	if err != nil {
-		names, _ = doublestar.FilepathGlob(pattern, doublestar.WithFilesOnly())
-	}
-	if names = slices.DeleteFunc(names, Compressed); len(names) == 0 && err == nil {
-		err = errNoMatch
-		if info, statErr := os.Stat(pattern); statErr == nil && info.IsDir() {
-			err = errors.New("it is a folder: add a pattern such as /*access.log")
-		} else if statErr == nil {
-			err = errors.New("a compressed file cannot be followed: use trailcount replay")
-		}
-	}
-	return names, err
-}
-
-// Explain says who cannot read a log and, if it can, how to mend that.
-func Explain(name string, err error) error {
-	var inner *fs.PathError
-	if errors.As(err, &inner) && inner.Path == name {
-		err = inner.Err
-	}
-	if !errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("user %s cannot read %s: %w", userName(), name, err)
-	}
-	return fmt.Errorf("user %s cannot read %s: %w: add the user to the log's group (on Debian: usermod -aG adm %[1]s) and restart Telegraf", userName(), name, err)
-}
-
-var userName = sync.OnceValue(func() string {
-	if u, err := user.Current(); err == nil {
-		return u.Username
-	}
-	return strconv.Itoa(os.Getuid())
-})
-
-func (f *Follower) trouble(name string, err error) {
-	f.status.Unreadable++
-	f.refused = f.refused || !errors.Is(err, errNoMatch)
-	f.log.Warn(name, Explain(name, err))
-}
-
-func (f *Follower) openFiles() map[fileID]*stream {
-	open := make(map[fileID]*stream, len(f.streams))
-	for _, s := range f.streams {
-		if s.content != nil {
-			open[s.id] = s
-		}
-	}
-	return open
-}
-
-// scan expands the patterns and opens the files that are new.
+// scan expands the patterns, opens the files that are new, and gives up the claims that are no longer needed.
 func (f *Follower) scan() {
-	open, claimed, known := f.openFiles(), map[string]bool{}, len(f.streams)
+	needed := make(map[claim]bool, len(f.streams))
 	for _, s := range f.streams {
-		if s.matched, s.current = false, false; s.content != nil {
-			claimed[claimName(s.Path)], s.pattern.seen = true, max(s.pattern.seen, s.active)
+		s.match = unmatched
+		if s.file != nil {
+			needed[s.claim] = true
+			s.pattern.seen = max(s.pattern.seen, s.active)
 		}
 	}
+	var opened []*stream
+	matched := 0
 	for _, p := range f.patterns {
-		claimed[patternClaim(p)] = true
-		names, err := Expand(p.text)
-		if len(names) > 0 {
-			p.seen = f.now
-		}
-		if err != nil && (!errors.Is(err, errNoMatch) || f.now-p.seen > graceSeconds) {
-			f.trouble(p.text, err)
-		}
-		for _, name := range names {
-			if err := f.match(p, name, open, claimed); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				f.trouble(name, err)
+		needed[patternClaim(p)] = true
+		for _, name := range f.expand(p) {
+			s, isNew, err := f.streamOf(p, name, maxFiles-matched)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				f.cannotRead(name, err)
 			}
+			if s == nil {
+				continue
+			}
+			if isNew {
+				opened = append(opened, s)
+				needed[s.claim] = true
+			}
+			if s.match == unmatched {
+				matched++
+			}
+			s.noteMatch(name)
 		}
 	}
-	f.claims.keepOnly(claimed)
-	if len(f.streams) > known {
-		f.nameLogs(f.streams[known:])
-	}
+	f.claims.keepOnly(needed)
+	f.assignToLogs(opened)
 }
 
-func (f *Follower) match(p *pattern, name string, open map[fileID]*stream, claimed map[string]bool) error {
+// expand returns a pattern's files, and reports it if that it has none is a fault.
+func (f *Follower) expand(p *pattern) []string {
+	names, err := Expand(p.text)
+	if len(names) > 0 {
+		p.seen = f.poll.now
+	}
+	mayBeAbsent := p.source.Optional || f.poll.now-p.seen <= absentSeconds
+	excused := mayBeAbsent && errors.Is(err, ErrNoMatch)
+	if err != nil && !excused {
+		f.cannotRead(p.text, err)
+	}
+	return names
+}
+
+// streamOf returns the stream of a file that a pattern matches, and opens the file if there is room for it.
+// It returns nil for a file that is not ours to open.
+func (f *Follower) streamOf(p *pattern, name string, room int) (s *stream, isNew bool, err error) {
 	info, err := os.Stat(name)
 	if err != nil {
-		return err
+		return nil, false, err
 	}
-	s := open[idOf(name, info)]
-	if s == nil {
-		path, err := filepath.EvalSymlinks(name)
-		switch {
-		case err != nil:
-			return err
-		case !info.Mode().IsRegular():
-			return ErrNotRegular
-		case len(open) >= maxFiles:
-			return fmt.Errorf("%d files are open, which is the limit", maxFiles)
-		}
-		if claimed[claimName(path)] = true; !f.claims.take(claimName(path)) {
-			// All that it has now is the other follower's to count.
-			p.since = f.now
-			f.log.Warn(name, fmt.Errorf("%s: left to another agent on this machine, which follows it under the same prefix", name))
-			return nil
-		}
-		if s, err = openStream(path, Position{Pattern: p.text, Name: name, Path: path}, p, f.now); err != nil {
-			return err
-		}
-		if open[s.id] != nil { // it was renamed just now
-			s.close()
-			return nil
-		}
-		open[s.id], f.streams = s, append(f.streams, s)
+	if known := f.poll.open[idOf(name, info)]; known != nil {
+		return known, false, nil
 	}
-	s.matched, s.current = true, s.current || name == s.Name
-	return nil
+	if !info.Mode().IsRegular() {
+		return nil, false, ErrNotRegular
+	}
+	if room <= 0 {
+		return nil, false, fmt.Errorf("%d files are open, which is the limit", maxFiles)
+	}
+	s, err = f.openMatched(p, name)
+	return s, s != nil, err
 }
 
-// nameLogs makes new files with rotated names part of the log that they came from.
-func (f *Follower) nameLogs(opened []*stream) {
-	names := map[string]string{}
+func (f *Follower) openMatched(p *pattern, name string) (*stream, error) {
+	path, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return nil, err
+	}
+	if !f.claims.take(fileClaim(path)) {
+		p.since = f.poll.now // all that it has now is the other follower's to count
+		f.log.Warn(name, fmt.Errorf(
+			"%s: left to another agent on this machine, which follows it under the same prefix", name))
+		return nil, nil
+	}
+	opened, err := openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if f.poll.open[opened.id] != nil { // it was renamed just now
+		opened.close()
+		return nil, nil
+	}
+	s := newStream(p, name, path, opened, f.poll.now)
+	f.add(s)
+	return s, nil
+}
+
+// assignToLogs makes new files with rotated names part of the log that they came from.
+// Any other new file is a log, beside which rotated files may be.
+func (f *Follower) assignToLogs(opened []*stream) {
+	if len(opened) == 0 {
+		return
+	}
+	nameByPath := make(map[string]string, len(f.streams))
 	for _, s := range f.streams {
-		names[s.Path] = s.Name
+		nameByPath[s.Path] = s.Name
 	}
 	for _, s := range opened {
-		if path := unrotated(s.Path); path != s.Path && names[path] != "" {
-			s.Path, s.Name, s.current = path, cmp.Or(names[path], s.Name), false
+		path := unrotated(s.Path)
+		name, isLog := nameByPath[path]
+		if isLog && path != s.Path {
+			s.joinLog(name, path)
+			s.match = matchedElsewhere
 		} else {
 			f.lookBeside(s)
 		}
 	}
 }
 
-// Waiting reports whether other followers have all the logs.
+// Waiting reports whether other followers have all the logs. It claims those that are free.
 func (f *Follower) Waiting() bool {
-	free := false
+	waiting := len(f.patterns) > 0
 	for _, p := range f.patterns {
-		if !f.claims.take(patternClaim(p)) {
-			continue
-		}
-		names, _ := Expand(p.text)
-		free = free || len(names) == 0
-		for _, name := range names {
-			path, err := filepath.EvalSymlinks(name)
-			free = err != nil || f.claims.take(claimName(path)) || free
+		if f.claimFiles(p) {
+			waiting = false
 		}
 	}
-	return !free && len(f.patterns) > 0
+	return waiting
 }
 
-func patternClaim(p *pattern) string { return "pattern " + p.text }
-func claimName(path string) string   { return fileClaim + unrotated(path) }
+// claimFiles reports whether a pattern leaves us anything to follow, now or later.
+func (f *Follower) claimFiles(p *pattern) bool {
+	if !f.claims.take(patternClaim(p)) {
+		return false
+	}
+	names, _ := Expand(p.text) // the first Poll reports it
+	free := len(names) == 0
+	for _, name := range names {
+		path, err := filepath.EvalSymlinks(name)
+		if err != nil || f.claims.take(fileClaim(path)) {
+			free = true
+		}
+	}
+	return free
+}

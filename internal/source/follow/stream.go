@@ -2,342 +2,271 @@ package follow
 
 import (
 	"bytes"
-	"errors"
-	"hash/crc32"
-	"io"
-	"io/fs"
-	"os"
-	"slices"
-	"strings"
 
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
 const (
-	headBytes, tailBytes = 1024, 1024
 	// chunkBytes fits in a processor's cache.
 	chunkBytes = 128 << 10
+	// primeBytes is how much of a file's start a parser is shown, if it begins further on.
 	primeBytes = 64 << 10
-	// disorderSeconds is how far out of order a read-back expects lines to be.
-	disorderSeconds = 300
 )
 
-// Position is a place in some content. Times are Unix seconds.
-type Position struct {
-	Pattern string `json:"pattern"`
-	// Name is the log as the pattern matched it, and Path the same without links.
-	// The content may since have been rotated to another name.
-	Name  string `json:"name"`
-	Path  string `json:"path"`
-	Inode uint64 `json:"inode"`
+// matching says how the patterns see a stream's file in this Poll.
+type matching int
 
-	// Head is a hash of the first line, or 0 until the content has been
-	// identified. Tail is a hash of the bytes before Offset.
-	Head   uint64 `json:"head"`
-	Tail   uint64 `json:"tail"`
-	Offset int64  `json:"offset"`
-	// Skipping is set inside a line that is too long.
-	Skipping bool `json:"skipping,omitempty"`
+const (
+	unmatched matching = iota
+	// matchedElsewhere is a file that a pattern matches under another name than its log's, such as a rotated one.
+	matchedElsewhere
+	// atPath is the file that is the log now.
+	atPath
+)
 
-	// Drained is when the content was last seen fully read, and Current when that
-	// was last so while it was at Path.
-	Drained int64 `json:"drained"`
-	Current int64 `json:"current"`
-	// Since is the stamp of the oldest line that counts, until the first drain.
-	Since int64 `json:"since,omitempty"`
-	// Done is set once no more is expected.
-	Done bool `json:"done,omitempty"`
-}
-
-// stream is a position and, if its content has been found, the open file.
+// stream is a position in some content and, if that content has been found, the open file that has it.
 type stream struct {
 	Position
 	pattern *pattern
-	active  int64 // when it last gave a line
-	// matched says that a pattern matches the file, and current that it is at Path.
-	matched, current bool
-	// resumed is set until a saved position has been found, and behind while a
-	// file is known to have unread lines.
-	resumed, behind bool
-	// past is set while lines are read that were there before the first start.
-	past bool
+	claim   claim
+	file    *file // nil while the content is sought, and once it is done
+	lines   *logcount.File
+	match   matching
+	// active is when it last gave a line.
+	active int64
 
-	*content
-	counter *logcount.File
+	// resumed is set if the position was saved, and its content has not been found since.
+	resumed bool
+	// behind is set while the file is known to have unread lines.
+	behind bool
+	// readingBack is set while lines are read that were there before the first start.
+	readingBack bool
 }
 
-// content is an open file.
-type content struct {
-	io.ReaderAt
-	file       *os.File
-	name       string // when it was opened
-	id         fileID
-	info       fs.FileInfo
-	compressed bool
+// newStream returns the stream of a file that has not been identified, as part of a log.
+func newStream(p *pattern, name, path string, opened *file, now int64) *stream {
+	s := &stream{
+		Position: Position{Pattern: p.text, Inode: opened.id.inode},
+		pattern:  p,
+		file:     opened,
+		active:   now,
+	}
+	s.joinLog(name, path)
+	return s
 }
 
-type fileID struct{ device, inode uint64 }
-
-func openStream(name string, position Position, p *pattern, now int64) (*stream, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	c := &content{ReaderAt: file, file: file, name: name, compressed: strings.HasSuffix(name, ".gz")}
-	if err := c.refresh(); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	if c.id = idOf(name, c.info); c.compressed {
-		c.ReaderAt = &unpacked{file: file}
-	}
-	position.Inode = c.id.inode
-	return &stream{Position: position, pattern: p, content: c, active: now}, nil
+func (s *stream) joinLog(name, path string) {
+	s.Name = name
+	s.Path = path
+	s.claim = fileClaim(path)
 }
 
-func (c *content) refresh() error {
-	info, err := c.file.Stat()
-	if err == nil {
-		c.info = info
+func (s *stream) noteMatch(name string) {
+	if name == s.Name {
+		s.match = atPath
+	} else if s.match == unmatched {
+		s.match = matchedElsewhere
 	}
-	return err
 }
 
 func (s *stream) close() {
-	if s.content != nil {
-		_ = s.file.Close() // it was only read
-		s.content = nil
+	if s.file != nil {
+		s.file.close()
+		s.file = nil
 	}
 }
 
-// displace hands the file to a new stream, and keeps the position.
-func (s *stream) displace() *stream {
-	next := &stream{
-		Position: Position{Pattern: s.Pattern, Name: s.Name, Path: s.Path, Inode: s.Inode},
-		pattern:  s.pattern, active: s.active, matched: s.matched, current: s.current, content: s.content,
+// sought reports whether the content has gone from its file, and may yet be found in another.
+func (s *stream) sought() bool { return s.file == nil && !s.Done }
+
+// hasNoFile reports whether the content is in no file that we have open and that has a name.
+func (s *stream) hasNoFile() bool { return s.file == nil || s.file.deleted() }
+
+// rotated reports whether the file was not at its log's path when it was opened.
+func (s *stream) rotated() bool { return s.file.name != s.Path }
+
+func (s *stream) unreadBytes() int64 {
+	if s.file == nil || s.file.packed() || !s.behind {
+		return 0
 	}
-	s.content, s.matched, s.current = nil, false, false
+	return max(0, s.file.size()-s.Offset)
+}
+
+// handOverFile gives the file, whose content has changed, to a new stream. This one keeps the position.
+func (s *stream) handOverFile() *stream {
+	next := newStream(s.pattern, s.Name, s.Path, s.file, s.active)
+	next.match = s.match
+	s.file = nil
+	s.match = unmatched
 	return next
 }
 
-// succeed goes on from another stream's position, and leaves that one empty.
-func (s *stream) succeed(o *stream) {
-	pattern, inode, name, path := s.Pattern, s.Inode, s.Name, s.Path
-	s.Position, s.counter = o.Position, o.counter
-	if s.Pattern, s.Inode, s.Done = pattern, inode, false; s.current && !derived(path, o.Path) {
-		s.Name, s.Path = name, path
+// takeOver goes on from another stream's position, and leaves that one empty.
+func (s *stream) takeOver(other *stream) {
+	own := s.Position
+	s.Position = other.Position
+	s.Inode = own.Inode
+	s.Done = false
+	s.lines = other.lines
+	if s.match == unmatched && other.pattern != nil {
+		s.pattern = other.pattern
 	}
-	o.close()
-	o.Head, o.Done = 0, true
+	s.Pattern = s.pattern.text
+	if isOwnLog := s.match == atPath && !namedAfter(own.Path, other.Path); isOwnLog {
+		s.joinLog(own.Name, own.Path)
+	} else {
+		s.joinLog(other.Name, other.Path)
+	}
+
+	other.close()
+	other.Head = 0
+	other.Done = true
 }
 
-// remoteness is higher for a file that is more likely to be a copy of another.
-func (s *stream) remoteness() int {
-	if s.compressed {
-		return 1 << 20
+// beginAtEnd counts none of the lines that the file has now.
+func (s *stream) beginAtEnd(head uint64, now int64, buffer []byte) {
+	s.Head = head
+	s.Drained = now
+	if s.file.packed() {
+		s.Done = true
+		return
 	}
-	return len(s.name)
-}
-
-func (s *stream) unread() int64 {
-	if s.content == nil || s.compressed || !s.behind {
-		return 0
-	}
-	return max(0, s.info.Size()-s.Offset)
-}
-
-func hash(text []byte) uint64 { return uint64(len(text))<<32 | uint64(crc32.ChecksumIEEE(text)) }
-
-// readHead returns the hash of the first line, or 0 if that is not whole yet.
-func (c *content) readHead(buffer []byte) uint64 {
-	n, _ := c.ReadAt(buffer[:headBytes], 0)
-	start := n - len(bytes.TrimLeft(buffer[:n], "\r\n"))
-	if end := bytes.IndexByte(buffer[start:n], '\n'); end >= 0 {
-		return hash(buffer[:start+end])
-	}
-	if n == headBytes {
-		return hash(buffer[:n])
-	}
-	return 0
-}
-
-type verdict int
-
-const (
-	same verdict = iota
-	shorter
-	different
-)
-
-// compare says whether the file has the bytes that came before a position.
-func (c *content) compare(p *Position, buffer []byte) verdict {
-	tail := buffer[:min(p.Offset, tailBytes)]
-	if n, _ := c.ReadAt(tail, p.Offset-int64(len(tail))); n < len(tail) {
-		return shorter
-	}
-	if hash(tail) != p.Tail {
-		return different
-	}
-	return same
-}
-
-// locate returns where, in the file's last MiB, the bytes that came before a position end, or 0.
-func (c *content) locate(p *Position, buffer []byte) int64 {
-	from := max(0, c.info.Size()-int64(len(buffer)))
-	n, _ := c.ReadAt(buffer, from)
-	for end := tailBytes; end <= n; end++ {
-		if buffer[end-1] == '\n' && hash(buffer[end-tailBytes:end]) == p.Tail {
-			return from + int64(end)
-		}
-	}
-	return 0
+	s.seek(s.file.size(), buffer)
 }
 
 // seek moves to the start of the line that an offset is in.
 func (s *stream) seek(offset int64, buffer []byte) {
 	from := max(0, offset-chunkBytes)
-	n, _ := s.ReadAt(buffer[:offset-from], from)
-	start := bytes.LastIndexByte(buffer[:n], '\n') + 1
-	s.Offset, s.Skipping = from+int64(start), start == 0 && from > 0
-	tail := buffer[:min(s.Offset, tailBytes)]
-	n, _ = s.ReadAt(tail, s.Offset-int64(len(tail)))
-	s.Tail = hash(tail[:n])
+	before := s.file.peek(buffer[:offset-from], from)
+	lineStart := bytes.LastIndexByte(before, '\n') + 1
+	s.Offset = from + int64(lineStart)
+	s.Skipping = lineStart == 0 && from > 0
+
+	length := min(s.Offset, tailBytes)
+	s.Tail = hash(s.file.peek(buffer[:length], s.Offset-length))
 }
 
-// bisect returns an offset before the first line that is stamped at a second or later.
-func (s *stream) bisect(second int64, buffer []byte) (low int64) {
-	for high := s.info.Size(); high-low > 1<<20 && !s.compressed; {
-		middle := low + (high-low)/2
-		if stamp := s.stamp(middle, buffer); stamp < second-disorderSeconds && (stamp > 0 || s.past) {
-			low = middle
-		} else {
-			high = middle
+// counter returns what counts the stream's lines.
+func (s *stream) counter() *logcount.File {
+	if s.lines == nil {
+		s.lines = s.pattern.source.Counter.File(s.Name)
+		if s.Offset > 0 {
+			s.prime(s.lines.Parser)
 		}
 	}
-	return low
-}
-
-// stamp returns the median stamp of some lines near an offset, so that a stray
-// one does no harm, or 0.
-func (s *stream) stamp(offset int64, buffer []byte) int64 {
-	const enough = 15
-	var stamps []int64
-	for _, size := range []int{chunkBytes / 4, len(buffer)} {
-		n, _ := s.ReadAt(buffer[:size], offset)
-		parser := s.pattern.source.Kind.Parser()
-		if offset > 0 {
-			s.prime(parser)
-		}
-		for line := range bytes.Lines(buffer[:n]) {
-			var e logformat.Entry
-			if parser.Parse(line, &e) == nil && e.Second > 0 && len(stamps) < enough {
-				stamps = append(stamps, e.Second)
-			}
-		}
-		if len(stamps) > 0 {
-			slices.Sort(stamps)
-			return stamps[len(stamps)/2]
-		}
-	}
-	return 0
-}
-
-func (s *stream) lines() *logcount.File {
-	if s.counter == nil {
-		if s.counter = s.pattern.source.Counter.File(s.Name); s.Offset > 0 {
-			s.prime(s.counter.Parser)
-		}
-	}
-	return s.counter
+	return s.lines
 }
 
 // prime shows the file's start to a parser that begins further on.
 func (s *stream) prime(parser *logformat.Parser) {
-	start := make([]byte, primeBytes)
-	n, _ := s.ReadAt(start, 0)
-	parser.Prime(start[:n])
+	length := int64(primeBytes)
+	if !s.file.packed() {
+		length = min(length, s.file.size())
+	}
+	parser.Prime(s.file.peek(make([]byte, length), 0))
+}
+
+// hasNothingNew reports whether the file's size shows that there is no line to read.
+func (s *stream) hasNothingNew() bool {
+	return !s.identified() || (!s.file.packed() && s.file.size() == s.Offset)
 }
 
 // read counts one chunk of whole lines. The Poll began in the second began.
 func (s *stream) read(buffer []byte, began, now int64) (more bool, err error) {
-	if s.Head == 0 {
-		s.drain(began)
-		return false, nil
-	}
 	// The tail comes in the same read as the lines, so no truncation can slip between.
 	tail := int(min(s.Offset, tailBytes))
-	chunk := buffer[:tail+chunkBytes]
-	n, err := s.ReadAt(chunk, s.Offset-int64(tail))
-	if n == len(chunk) && bytes.IndexByte(chunk[tail:], '\n') < 0 {
-		chunk = buffer[:tail+logformat.MaxLineBytes+2]
-		n, err = s.ReadAt(chunk, s.Offset-int64(tail))
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	chunk, full, err := s.nextChunk(buffer, tail)
+	if err != nil {
 		return false, err
 	}
-	if n < tail || hash(chunk[:tail]) != s.Tail {
+	if len(chunk) < tail || hash(chunk[:tail]) != s.Tail {
 		return false, nil // the next Poll sorts it out
 	}
 
 	// A writer that does not append leaves a hole of zeros after a truncation.
-	text := bytes.TrimLeft(chunk[tail:n], "\x00")
-	used := bytes.LastIndexByte(text, '\n') + 1
-	lines := text[:used]
-	switch {
-	case used == 0 && (s.Skipping || len(text) > logformat.MaxLineBytes+1):
-		if !s.Skipping {
-			s.lines().Reject(text, logformat.ErrTooLong)
+	text := bytes.TrimLeft(chunk[tail:], "\x00")
+	used := s.countLines(text, now)
+	s.advance(chunk[:len(chunk)-len(text)+used], tail)
+	s.behind = full
+	if !full {
+		s.noteDrained(began)
+	}
+	return full, nil
+}
+
+// nextChunk returns the tail and the text after it, with a whole line if there is one that is not too long.
+// It reports whether there was as much as it asked for.
+func (s *stream) nextChunk(buffer []byte, tail int) (chunk []byte, full bool, err error) {
+	for _, length := range []int{tail + chunkBytes, tail + logformat.MaxLineBytes + len("\r\n")} {
+		chunk, err = s.file.readAt(buffer[:length], s.Offset-int64(tail))
+		full = len(chunk) == length
+		if !full || bytes.IndexByte(chunk[tail:], '\n') >= 0 {
+			break
 		}
-		used, s.Skipping = len(text), true
-	case s.Skipping:
+	}
+	return chunk, full, err
+}
+
+// countLines counts the whole lines in some text, passes over one that is too long, and returns the bytes used.
+func (s *stream) countLines(text []byte, now int64) (used int) {
+	used = bytes.LastIndexByte(text, '\n') + 1
+	if used == 0 {
+		if !s.Skipping && len(text) > logformat.MaxLineBytes+1 {
+			s.counter().Reject(text, logformat.ErrTooLong)
+			s.Skipping = true
+		}
+		if s.Skipping {
+			return len(text)
+		}
+		return 0
+	}
+	lines := text[:used]
+	if s.Skipping {
 		_, lines, _ = bytes.Cut(lines, []byte("\n"))
 		s.Skipping = false
 	}
-	s.lines().Count(lines, s.bounds(now))
-	end := n - len(text) + used
-	s.Offset += int64(end - tail)
-	s.Tail = hash(chunk[max(0, end-tailBytes):end])
-	if s.behind = n == len(chunk); !s.behind {
-		s.drain(began)
+	s.counter().Count(lines, s.bounds(now))
+	return used
+}
+
+// advance moves past some text, which begins with so many bytes of the old tail.
+func (s *stream) advance(text []byte, tail int) {
+	s.Offset += int64(len(text) - tail)
+	s.Tail = hash(text[max(0, len(text)-tailBytes):])
+}
+
+// readUnendedLine counts a last line that has no line break.
+func (s *stream) readUnendedLine(buffer []byte, now int64) {
+	if s.Skipping {
+		return
 	}
-	return s.behind, nil
+	tail := int(min(s.Offset, tailBytes))
+	text := s.file.peek(buffer, s.Offset-int64(tail))
+	if len(text) > tail {
+		s.counter().Count(text[tail:], s.bounds(now))
+		s.advance(text, tail)
+	}
 }
 
 func (s *stream) bounds(now int64) logcount.Bounds {
-	b := logcount.Bounds{Since: s.Since, Earliest: s.Drained, Latest: now, Unstamped: now}
-	if s.past { // there is no telling when a line with no stamp was written
-		b.Since, b.Unstamped = max(b.Since, 2), 1
+	bounds := logcount.Bounds{Since: s.Since, Earliest: s.Drained, Latest: now, Unstamped: now}
+	if s.readingBack {
+		// There is no telling when a line with no stamp was written, so it gets a second that does not count.
+		const longAgo = 1
+		bounds.Unstamped = longAgo
+		bounds.Since = max(bounds.Since, longAgo+1)
 	}
-	return b
+	return bounds
 }
 
-func (s *stream) drain(second int64) {
-	if s.Drained, s.Since, s.past = second, 0, false; s.current {
+// noteDrained notes that every line which was written before a second has been read.
+func (s *stream) noteDrained(second int64) {
+	s.Drained = second
+	s.Since = 0
+	s.behind = false
+	s.readingBack = false
+	if s.match == atPath {
 		s.Current = second
 	}
-}
-
-// finished reports whether a file that no pattern matches can be closed.
-func (s *stream) finished(now int64) bool {
-	switch {
-	case s.Head == 0 && s.name != s.Path && s.info.Size() > 0:
-		return true // it was opened for a look, and is not ours to read
-	case s.Head != 0 && s.Drained != now:
-		return false
-	case s.deleted():
-		return now-s.active > deletedLingerSeconds
-	}
-	return s.compressed || now-s.active > renamedLingerSeconds
-}
-
-// finish counts a last line that will never get its line break, and closes the file.
-func (s *stream) finish(buffer []byte, now int64) {
-	if tail := min(s.Offset, tailBytes); s.Head != 0 && !s.Skipping {
-		if n, _ := s.ReadAt(buffer, s.Offset-tail); int64(n) > tail {
-			s.lines().Count(buffer[tail:n], s.bounds(now))
-			s.Offset, s.Tail = s.Offset-tail+int64(n), hash(buffer[max(0, n-tailBytes):n])
-		}
-	}
-	s.Done, s.active = true, now
-	s.close()
 }
