@@ -44,6 +44,8 @@ type Config struct {
 	MaxSeries         int
 	DiscoveryInterval time.Duration
 	Log               *warn.Log
+	// Steady is nil, but in a simulation: there it gives a time by a clock that is never set.
+	Steady func(time.Time) time.Time
 	// Skipped counts the values that were not numbers.
 	Skipped atomic.Int64
 

@@ -35,6 +35,11 @@ type pendingSearch struct {
 
 // Search finds keys for the next sample to follow, and returns when to search again.
 func (s *Sampler) Search(ctx context.Context, now time.Time) (next time.Time, err error) {
+	s.mu.Lock()
+	s.watchClock(now)
+	clockSteps := s.clockSteps
+	s.mu.Unlock()
+
 	began := time.Now()
 	result, err := s.cfg.search(ctx, s.patterns)
 	took := time.Since(began)
@@ -49,8 +54,12 @@ func (s *Sampler) Search(ctx context.Context, now time.Time) (next time.Time, er
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.clockSteps != clockSteps {
+		return now, err
+	}
 	s.pending = &pendingSearch{searchResult: result, began: now.Unix(), due: now.Unix() + lagSeconds}
-	return now.Truncate(time.Second).Add(pause), err
+	// Unlike Truncate, Add keeps the monotonic reading, so setting the clock does not put off the next search.
+	return now.Add(pause - time.Duration(now.Nanosecond())), err
 }
 
 // noteNewNonce notes a loss for a pattern if a server was emptied since its last
@@ -166,7 +175,7 @@ func (s *Sampler) followNew(m Match, now time.Time) {
 		if lastSearch, ok := readings[m.By.id()]; ok {
 			readings[m.Key.id()] = lastSearch
 			entry.Began = by.Began
-			entry.Lost = slices.Clone(by.Lost)
+			entry.Lost = by.Lost
 		}
 	}
 	s.add(m, entry)

@@ -9,6 +9,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/clock"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
@@ -22,7 +23,15 @@ func (s *Sampler) Resume(snapshot *history.Snapshot, notes []byte, now time.Time
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	saved := keyledger.History{Snapshot: snapshot, Ledger: ledger}
-	s.inherit(saved, s.offers(saved), now)
+	if !clock.SetBack(saved.Head.Beat(), now) {
+		s.inherit(saved, s.offers(saved), now)
+		return nil
+	}
+	// Go on as if the sampler had been running when the clock was set back.
+	savedAt := time.UnixMilli(saved.Head.BeatMilli)
+	s.inherit(saved, s.offers(saved), savedAt)
+	s.clockWasSet(now)
+	s.distrusted[saved.Head.Writer] = true
 	return nil
 }
 
@@ -31,22 +40,37 @@ func (s *Sampler) Resume(snapshot *history.Snapshot, notes []byte, now time.Time
 // sample then brings up to the present.
 func (s *Sampler) Inherit(ctx context.Context, cache *fleetcache.Cache, now time.Time) (took bool, err error) {
 	s.mu.Lock()
-	self := s.history.Head.Writer
+	s.watchClock(now)
+	self := s.history.Writer()
 	flawless := s.flawless(now)
+	clockSteps := s.clockSteps
 	s.mu.Unlock()
 	if flawless {
 		return false, nil
 	}
+	// Sampling goes on while the histories are fetched, so they are judged at a later time than now.
+	began := time.Now()
+	worthwhile := func(from keyledger.History) ([]*offer, time.Time) {
+		present := now.Add(time.Since(began))
+		if s.clockSteps != clockSteps || !s.trusts(from, present) {
+			return nil, present
+		}
+		return s.betterOffers(from, present), present
+	}
 	wants := func(from keyledger.History) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return len(s.betterOffers(from, now)) > 0
+		offers, _ := worthwhile(from)
+		return len(offers) > 0
 	}
 	take := func(from keyledger.History) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.inherit(from, s.betterOffers(from, now), now)
-		took = true
+		offers, present := worthwhile(from)
+		if len(offers) > 0 {
+			s.inherit(from, offers, present)
+			took = true
+		}
 	}
 	shared := keyledger.NewShared(cache, s.cfg.Windows, s.cfg.MaxSeries)
 	err = shared.Read(ctx, now, keyledger.Visitor{Except: self, Wants: wants, Take: take})
@@ -101,13 +125,10 @@ func (s *Sampler) inheritEntries(from keyledger.History, o *offer, quota *counte
 func (s *Sampler) inheritedEntry(from keyledger.History, id string, now time.Time) *keyledger.Entry {
 	head := &from.Head
 	entry := *from.Entries[id]
-	entry.Gaps = entry.Clone()
 	if own := s.ledger.Entries[id]; own != nil {
 		entry.Series = own.Series
-		for _, lost := range own.Lost {
-			if lost.To > head.Through { // we have seen what it could not
-				entry.AddLost(max(lost.From, head.Through), lost.To)
-			}
+		for _, lost := range own.Lost.Since(head.Through) { // we have seen what it could not
+			entry.AddLost(max(lost.From, head.Through), lost.To)
 		}
 	}
 	if entry.Began == 0 {

@@ -96,9 +96,6 @@ func (s *Sampler) shortfall(entry *keyledger.Entry, now time.Time) int64 {
 		return 2 * (now.Unix() + 1 - start)
 	}
 	countedFrom := max(entry.Began, start)
-	sureFrom := countedFrom
-	for _, lost := range entry.Lost {
-		sureFrom = max(sureFrom, lost.To)
-	}
+	sureFrom := max(countedFrom, entry.Lost.End())
 	return 2*(countedFrom-start) + (sureFrom - countedFrom)
 }

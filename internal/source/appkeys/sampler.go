@@ -14,6 +14,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/clock"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
 
@@ -41,17 +42,25 @@ type Sampler struct {
 	pending  *pendingSearch
 	// generation rises with each change to the readings. Values that were fetched across one are out of date.
 	generation int64
+
+	clock clock.Watch
+	// clockSteps counts the times that the clock was set. A search that spans one is given up.
+	clockSteps int
+	// distrusted are the writers whose histories were made by a clock that was ahead.
+	distrusted map[record.WriterID]bool
 }
 
 // NewSampler returns a sampler that has read nothing.
 func NewSampler(cfg *Config, now time.Time) *Sampler {
 	s := &Sampler{
-		cfg:      cfg,
-		patterns: cfg.patterns(),
-		history:  cfg.newHistory(now),
-		ledger:   keyledger.New(cfg.addresses()),
-		totals:   keyledger.NewRunningTotals(cfg.Windows, cfg.MaxSeries),
-		followed: map[string]Match{},
+		cfg:        cfg,
+		patterns:   cfg.patterns(),
+		history:    cfg.newHistory(now),
+		ledger:     keyledger.New(cfg.addresses()),
+		totals:     keyledger.NewRunningTotals(cfg.Windows, cfg.MaxSeries),
+		followed:   map[string]Match{},
+		clock:      clock.Watch{Steady: cfg.Steady},
+		distrusted: map[record.WriterID]bool{},
 	}
 	for _, k := range cfg.Listed(Total) {
 		s.add(Match{Key: k, By: k, series: k.series()}, &keyledger.Entry{Series: k.series()})
@@ -119,6 +128,10 @@ func (s *Sampler) Sample(ctx context.Context, now time.Time) (changed bool) {
 func (s *Sampler) planSample(now time.Time) samplePlan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.watchClock(now)
+	if s.latest != nil && clock.SetBack(s.latest.Head.Beat(), now) {
+		s.clockWasSet(now)
+	}
 	if s.pending != nil {
 		s.pending.overflowed = s.follow(s.pending.matches, now)
 	}
@@ -240,7 +253,7 @@ func (s *Sampler) expire(now time.Time) {
 	start := s.cfg.Windows.Start(now) - maxLagSeconds
 	watchedFrom := min(start, now.Unix()-watchSeconds)
 	for id, entry := range s.ledger.Entries {
-		entry.Began = min(entry.Began, now.Unix()) // the clock may have stepped back
+		entry.Began = min(entry.Began, now.Unix()) // by a clock that was a little ahead
 		entry.Forget(start)
 		if entry.GoneSince(watchedFrom) {
 			s.remove(id)
@@ -249,7 +262,7 @@ func (s *Sampler) expire(now time.Time) {
 }
 
 func (s *Sampler) seal(now time.Time) {
-	s.history.Head.Through = now.Unix()
+	s.history.Advance(now.Unix())
 	s.latest = s.history.Seal(now)
 }
 
@@ -265,6 +278,7 @@ func (s *Sampler) Totals(now time.Time) []Result {
 	if s.latest == nil {
 		return nil
 	}
+	s.watchClock(now)
 	templates := map[string]Key{}
 	for _, p := range s.patterns {
 		templates[p.id()] = p.Key

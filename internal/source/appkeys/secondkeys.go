@@ -3,6 +3,7 @@ package appkeys
 import (
 	"maps"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
@@ -25,6 +26,8 @@ type secondKeys struct {
 	// values has each second's last value, unless that has always been 0.
 	values map[int64]secondValue
 	gaps   keyledger.Gaps
+	// uncheckedRepeats are the seconds that the clock will show again, and whose keys have not been looked at.
+	uncheckedRepeats window.Range
 
 	// nonceChanged is set when the server's nonce has, until the loss has been noted.
 	nonceChanged bool
@@ -40,20 +43,34 @@ type secondValue struct {
 	vanished bool
 }
 
-// newSecondKeys takes when the server started, and when it was last found emptied. Either may be 0.
-func newSecondKeys(started, emptiedAt int64) *secondKeys {
-	s := &secondKeys{values: map[int64]secondValue{}, started: started}
+// newSecondKeys takes when the server started, and when it was last found emptied,
+// either of which may be 0, and the seconds that the clock shows for the second time.
+func newSecondKeys(started, emptiedAt int64, repeated window.Range) *secondKeys {
+	s := &secondKeys{values: map[int64]secondValue{}, started: started, uncheckedRepeats: repeated}
 	if emptiedAt > 0 {
 		s.gaps.AddLost(0, emptiedAt+1)
 	}
 	return s
 }
 
+// evidence returns what is known at the end of a round. It is nil if nothing is.
+func (s *secondKeys) evidence(round int64) *coverage.PerSecondServer {
+	if s == nil {
+		return nil
+	}
+	return &coverage.PerSecondServer{
+		Current:   s.currentIn == round,
+		ReadFrom:  s.read.From,
+		Lost:      s.gaps.Lost,
+		Started:   s.started,
+		Backdated: s.backdated,
+	}
+}
+
 // underNewNonce returns a copy for a server whose nonce has changed.
 func (s *secondKeys) underNewNonce(string) *secondKeys {
 	next := *s
 	next.values = maps.Clone(s.values)
-	next.gaps = s.gaps.Clone()
 	next.nonceChanged = true
 	return &next
 }

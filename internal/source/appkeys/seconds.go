@@ -9,11 +9,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/beat"
+	"github.com/trailcount/trailcount/internal/process/clock"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -26,8 +28,6 @@ const (
 	sweepSeconds = 300
 	// batchSeconds is how much of the past one request asks for.
 	batchSeconds = 3600
-	// Servers that started within togetherSeconds of each other are a new cache.
-	togetherSeconds = 60
 )
 
 // SecondReader reads the keys of layout [PerSecond]. It is not safe for
@@ -38,6 +38,13 @@ type SecondReader struct {
 	// round is the number of the present Read.
 	round int64
 
+	clock clock.Watch
+	// lastRead is the second of the last Read. clockSetBefore is the one after that in
+	// which the clock was last found set, or 0.
+	lastRead, clockSetBefore int64
+	// repeated are the seconds that the clock shows for the second time, since it was set back.
+	repeated window.Range
+
 	mu      sync.Mutex // guards history while servers are read side by side
 	history *history.History
 	table   *sums.Table
@@ -46,12 +53,16 @@ type SecondReader struct {
 
 // NewSecondReader returns a reader that has read nothing.
 func NewSecondReader(cfg *Config) *SecondReader {
-	return &SecondReader{
-		cfg:     cfg,
-		known:   keyledger.NewPerServer[*secondKeys](),
-		history: cfg.newHistory(time.Now()),
-		table:   sums.New(cfg.Windows.Lengths, 1),
-	}
+	r := &SecondReader{cfg: cfg, clock: clock.Watch{Steady: cfg.Steady}}
+	r.forgetAll(time.Now())
+	return r
+}
+
+func (r *SecondReader) forgetAll(now time.Time) {
+	r.known = keyledger.NewPerServer[*secondKeys]()
+	r.history = r.cfg.newHistory(now)
+	r.table = sums.New(r.cfg.Windows.Lengths, 1)
+	r.pages = nil
 }
 
 // Pages returns the counts as of the last Read, as series named "prefix key".
@@ -68,7 +79,11 @@ type serverRead struct {
 
 // Read fetches what is new of the keys, and as much of their past as ctx allows.
 // It returns each key's totals, unless no server has answered for it.
+//
+// An earlier time than that of the last call means that the clock was set back. A call
+// with no keys only watches the clock, for the sake of keys that are asked for later.
 func (r *SecondReader) Read(ctx context.Context, now time.Time, keys []Key) []Result {
+	r.watchClock(now)
 	if len(keys) == 0 {
 		return nil
 	}
@@ -98,7 +113,11 @@ func (r *SecondReader) readServer(ctx context.Context, read serverRead, keys []K
 	started := sync.OnceValue(func() int64 { return serverStart(ctx, read.server, read.now) })
 	for _, k := range keys {
 		if read.known[k.id()] == nil {
-			read.known[k.id()] = newSecondKeys(started(), read.emptiedAt())
+			emptiedAt := min(read.emptiedAt(), read.now) // it may have been noted by a clock that was ahead
+			read.known[k.id()] = newSecondKeys(started(), emptiedAt, r.repeated)
+		}
+		if err := r.checkRepeated(ctx, read, k); err != nil {
+			return err
 		}
 		if err := r.readPresent(ctx, read, k); err != nil {
 			return err
@@ -210,39 +229,14 @@ func (r *SecondReader) totals(keys []Key, end int64) []Result {
 	var results []Result
 	for _, t := range totals {
 		k := Key{Prefix: t.Prefix, Name: string(t.Series), Layout: PerSecond}
-		span := t.Window.Ending(end)
-		answered := false
-		began, together := beginning(servers, k.id())
-		for _, server := range servers {
-			s := server[k.id()]
-			read := s != nil && s.currentIn == r.round && s.read.From <= span.From
-			answered = answered || read
-			t.Add(span, began, read && !s.gaps.Affect(span) && (s.backdated || s.started <= max(span.From, together)))
+		evidence := coverage.PerSecond{Span: t.Window.Ending(end), ClockSetBefore: r.clockSetBefore}
+		for _, known := range servers {
+			evidence.Servers = append(evidence.Servers, known[k.id()].evidence(r.round))
 		}
-		if answered {
+		if !evidence.Stale() {
+			t.Coverage = evidence.Coverage()
 			results = append(results, Result{Key: k, Total: t})
 		}
 	}
 	return results
-}
-
-// beginning returns when counting began, which is when the cache did unless it has
-// older keys, and the last start that is part of that. A server that started later was restarted.
-func beginning(servers []map[string]*secondKeys, id string) (began, together int64) {
-	var read []*secondKeys
-	together = record.Never
-	for _, server := range servers {
-		if s := server[id]; s != nil {
-			read = append(read, s)
-			together = min(together, s.started+togetherSeconds)
-		}
-	}
-	for _, s := range read {
-		if s.backdated {
-			return 0, together
-		} else if s.started <= together {
-			began = max(began, s.started)
-		}
-	}
-	return began, together
 }

@@ -112,6 +112,8 @@ type simAgent struct {
 	until      int64 // when it starts, or wakes from a pause
 	since      int64
 	nextSearch int64
+	// Its clock is off from the fleet's by skew seconds, until skewUntil.
+	skew, skewUntil int64
 }
 
 // simKey is one of the application's, and the oracle's list of its increments.
@@ -143,6 +145,9 @@ type simulation struct {
 	// changed is when each server's key was last tampered with.
 	changed map[string]int64
 	began   int64
+	// The oracle goes by the true time, and the clocks of all hosts are offset seconds from that.
+	// They were last set at clockSet, and disturbed is the last second that they have shown twice or skipped.
+	offset, clockSet, disturbed int64
 	// checked counts the points with missing=0, and last has the latest second's points.
 	checked int
 	last    []sums.Total
@@ -170,8 +175,23 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		w.agents = append(w.agents, &simAgent{until: w.began + int64(i*w.random.IntN(60))})
 	}
 	w.keys = append(w.keys, &simKey{counter: "hits", added: map[int64]int64{}})
-	w.shared = keyledger.NewShared(w.cache, w.windows, 3)
+	w.newReader()
 	return w
+}
+
+func (w *simulation) newReader() {
+	w.shared = keyledger.NewShared(w.cache, w.windows, 3)
+	w.shared.Clock = func() time.Time { return clockAt(w.offset) }
+}
+
+func clockAt(offset int64) time.Time { return time.Now().Add(time.Duration(offset) * time.Second) }
+
+// offsetOf returns how far an agent's clock is from the true time.
+func (w *simulation) offsetOf(a *simAgent) int64 {
+	if time.Now().Unix() < a.skewUntil {
+		return w.offset + a.skew
+	}
+	return w.offset
 }
 
 func (w *simulation) tell(format string, args ...any) {
@@ -181,13 +201,17 @@ func (w *simulation) tell(format string, args ...any) {
 func (w *simulation) start(a *simAgent, now time.Time) {
 	a.cfg = &Config{
 		Prefix: "web", Hostname: "a", Windows: w.windows, MaxSeries: 3, DiscoveryInterval: 4 * time.Second, Log: w.cache.Log,
-		Keys: []Key{{"SHOP", "orders", Total}, {"SHOP", "jobs_*", Total}, {"SHOP", "sales_{country}", Template}, {"SHOP", "hits", PerSecond}},
+		Steady: func(time.Time) time.Time { return time.Now() },
+		Keys:   []Key{{"SHOP", "orders", Total}, {"SHOP", "jobs_*", Total}, {"SHOP", "sales_{country}", Template}, {"SHOP", "hits", PerSecond}},
 	}
 	for _, i := range w.random.Perm(len(w.servers)) {
 		a.cfg.Servers = append(a.cfg.Servers, w.servers[i])
 	}
-	if a.sampler, a.since, a.nextSearch = NewSampler(a.cfg, now), now.Unix(), 0; a.snapshot != nil {
-		require.NoError(w, a.sampler.Resume(a.snapshot, a.notes, now))
+	local := clockAt(w.offsetOf(a))
+	a.sampler, a.seconds = NewSampler(a.cfg, local), NewSecondReader(a.cfg)
+	a.since, a.nextSearch = now.Unix(), 0
+	if a.snapshot != nil {
+		require.NoError(w, a.sampler.Resume(a.snapshot, a.notes, local))
 	}
 }
 
@@ -195,7 +219,7 @@ func (a *simAgent) resign() {
 	if a.publisher != nil {
 		_ = a.publisher.Close(context.Background())
 	}
-	a.publisher, a.seconds = nil, nil
+	a.publisher = nil
 }
 
 // second lets the agents work at the start of a second, and then the application.
@@ -215,45 +239,47 @@ func (w *simulation) second(faults bool) {
 		if a.sampler == nil || now.Unix() < a.until {
 			continue
 		}
-		reports := a == reporter || w.always
+		reports, offset := a == reporter || w.always, w.offsetOf(a)
+		local := clockAt(offset)
 		if a.sampler.Reporting.Store(reports); !reports {
 			a.resign()
+			a.seconds.Read(ctx, local, nil)
 			a.sampler.Adopt(func(yield func(string) bool) {
 				for _, k := range reporter.sampler.Keys() {
 					yield(k.String())
 				}
-			}, now)
+			}, local)
 		} else if a.publisher == nil || now.Unix()%5 == 0 {
-			if took, _ := a.sampler.Inherit(ctx, w.cache, now); took {
+			if took, _ := a.sampler.Inherit(ctx, w.cache, local); took {
 				w.tell("agent %d inherits", i)
 			}
 		}
 		if reports && now.Unix() >= a.nextSearch {
-			_, _ = a.sampler.Search(ctx, now)
+			_, _ = a.sampler.Search(ctx, local)
 			a.nextSearch = now.Unix() + 1 + w.random.Int64N(4)
 		}
-		if a.sampler.Sample(ctx, now); w.random.IntN(3) == 0 {
+		if a.sampler.Sample(ctx, local); w.random.IntN(3) == 0 || now.Unix() <= w.changed["agents"] {
 			a.snapshot, a.notes = a.sampler.Save()
 		}
 		if !reports {
 			continue
 		}
 		if a.publisher == nil {
-			a.publisher, a.seconds = fleetcache.Publish(w.cache, w.windows, time.Second), NewSecondReader(a.cfg)
+			a.publisher = fleetcache.Publish(w.cache, w.windows, time.Second)
 		}
 		a.publisher.Offer(a.sampler.Share())
 		synctest.Wait()
-		for _, r := range append(a.sampler.Totals(now), a.seconds.Read(ctx, now, a.cfg.Listed(PerSecond))...) {
-			w.check(fmt.Sprint("agent ", i), r.Total)
+		for _, r := range append(a.sampler.Totals(local), a.seconds.Read(ctx, local, a.cfg.Listed(PerSecond))...) {
+			w.check(fmt.Sprint("agent ", i), r.Total, offset, a.since <= w.clockSet)
 		}
 	}
 	if !faults || now.Unix()%3 == 0 {
 		if w.random.IntN(10) == 0 {
-			w.shared = keyledger.NewShared(w.cache, w.windows, 3)
+			w.newReader()
 		}
-		totals, _ := w.shared.Totals(ctx, now)
+		totals, _ := w.shared.Totals(ctx, clockAt(w.offset))
 		for _, t := range totals {
-			w.check("a reader", t)
+			w.check("a reader", t, w.offset, false)
 		}
 	}
 	w.traffic(now.Unix())
@@ -275,7 +301,7 @@ func (w *simulation) traffic(now int64) {
 		if s, n := w.servers[w.random.IntN(len(w.servers))], 1+w.random.Int64N(20); w.random.IntN(3) > 0 {
 			key := "SHOP_" + k.name
 			if k.name == "" {
-				key = fmt.Sprint("SHOP_hits_", now)
+				key = fmt.Sprint("SHOP_hits_", now+w.offset)
 			}
 			s.put(key, strconv.AppendInt(nil, s.value(key)+n, 10))
 			k.added[now] += n
@@ -293,7 +319,9 @@ func (w *simulation) fault(now int64) {
 	s, i := w.servers[w.random.IntN(len(w.servers))], w.random.IntN(len(w.agents))
 	a, key := w.agents[i], "SHOP_"+w.keys[w.random.IntN(3)].name
 	steady := now >= s.downUntil && !slices.ContainsFunc(w.agents, func(a *simAgent) bool { return a.until > now && (a.sampler != nil || a.snapshot != nil) })
-	switch kind := w.random.IntN(10); {
+	switch kind := w.random.IntN(12); {
+	case kind >= 10:
+		w.clockFault(i, now)
 	case kind == 0:
 		w.tell("%s is flushed", s.addr)
 		// With no agent there to see it, a flush leaves no trace of the per_second keys that it took.
@@ -343,10 +371,35 @@ func (w *simulation) fault(now int64) {
 	}
 }
 
+// clockFault sets every host's clock for good, or one agent's for a few seconds. The agents that are
+// running then stay up until they have seen it, since a clock that is set while none runs leaves no trace.
+func (w *simulation) clockFault(agent int, now int64) {
+	paused := slices.ContainsFunc(w.agents, func(a *simAgent) bool { return a.until > now && (a.sampler != nil || a.snapshot != nil) })
+	if paused || now <= w.changed["agents"] {
+		return
+	}
+	if a := w.agents[agent]; a.sampler != nil && w.random.IntN(2) == 0 {
+		a.skew = []int64{-86400, -3600, 10, 30, 3600, 86400}[w.random.IntN(6)]
+		a.skewUntil = now + 2 + w.random.Int64N(4)
+		w.changed["agents"] = a.skewUntil
+		w.tell("the clock of agent %d is off by %d until %d", agent, a.skew, a.skewUntil-w.began)
+		return
+	}
+	offset := w.random.Int64N(25) - 12
+	if step := offset - w.offset; max(step, -step) > 2 {
+		w.tell("all clocks are set by %d", step)
+		w.disturbed = max(w.disturbed, now+1+max(offset, w.offset))
+		w.offset, w.clockSet, w.changed["agents"] = offset, now, now+1
+	}
+}
+
 // check holds a point against the oracle. One that says that it began inside its
 // window must have all since then, and may have some of what came just before.
-func (w *simulation) check(who string, t sums.Total) {
+// The point's clock is offset from the true time. One who was not there when the clocks were set cannot know of it.
+func (w *simulation) check(who string, t sums.Total, offset int64, sawClockSet bool) {
 	w.last = append(w.last, t)
+	knowable := sawClockSet || t.End-int64(t.Window) > w.disturbed
+	t.End -= offset
 	tags := maps.Collect(t.Series.Tags)
 	var least, most int64
 	for _, k := range w.keys {
@@ -360,7 +413,7 @@ func (w *simulation) check(who string, t sums.Total) {
 		}
 	}
 	wrong := t.Sum() > 100_000 // no old value is ever traffic
-	if t.Missing == 0 {
+	if t.Missing == 0 && knowable {
 		wrong, w.checked = t.Sum() < least || t.Sum() > most, w.checked+1
 	}
 	if wrong {

@@ -8,14 +8,26 @@
 package keyledger
 
 import (
+	"time"
+
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/clock"
 )
 
 // History is one sampler's counts, with the ledger that goes with them.
 type History struct {
 	*history.Snapshot
 	*Ledger
+	// ClockAhead is set once a reader has found it to be [History.AheadOf] its own clock.
+	ClockAhead bool
+}
+
+// AheadOf reports whether the history was written by a clock that is ahead of the
+// present by more than the windows' delay allows for.
+func (h History) AheadOf(now time.Time, windows window.Set) bool {
+	return clock.SetBack(h.Head.Beat(), now.Add(windows.Delay))
 }
 
 // Ledger is what is known of the keys beside their counts. A key or a pattern has
@@ -43,6 +55,24 @@ func (l *Ledger) Remove(id string) {
 func (l *Ledger) RemoveReadings(id string) {
 	for _, readings := range l.ByNonce {
 		delete(readings, id)
+	}
+}
+
+// Rewind moves every later time back to the present second, after the clock has been
+// set. It drops the gaps, so the caller must note all before that second as lost.
+func (l *Ledger) Rewind(now int64) {
+	for _, entry := range l.Entries {
+		entry.Began = min(entry.Began, now)
+		entry.Seen = min(entry.Seen, now)
+		entry.Searched = min(entry.Searched, now)
+		entry.Due = min(entry.Due, now)
+		entry.Gaps = Gaps{}
+	}
+	for _, readings := range l.ByNonce {
+		for id, reading := range readings {
+			reading.Second = min(reading.Second, now)
+			readings[id] = reading
+		}
 	}
 }
 

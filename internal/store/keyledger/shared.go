@@ -19,6 +19,9 @@ const maxHistories = 32
 // Shared reads the histories that reporters have published. It fetches only the
 // pages that have changed, and is not safe for concurrent use.
 type Shared struct {
+	// Clock gives the present, which a simulation can replace. The time that a Read is for may be earlier.
+	Clock func() time.Time
+
 	cache     *fleetcache.Cache
 	windows   window.Set
 	maxSeries int
@@ -28,7 +31,13 @@ type Shared struct {
 
 // NewShared returns a reader that has read nothing.
 func NewShared(cache *fleetcache.Cache, windows window.Set, maxSeries int) *Shared {
-	return &Shared{cache: cache, windows: windows, maxSeries: maxSeries, replicas: map[record.WriterID]*replica{}}
+	return &Shared{
+		Clock:     time.Now,
+		cache:     cache,
+		windows:   windows,
+		maxSeries: maxSeries,
+		replicas:  map[record.WriterID]*replica{},
+	}
 }
 
 // Visitor says which histories [Shared.Read] fetches, and takes them.
@@ -62,7 +71,13 @@ func (s *Shared) Read(ctx context.Context, now time.Time, visitor Visitor) error
 			s.replicas[head.Writer] = r
 		}
 		r.update(ctx, answering, head, now, visitor.Wants)
-		if r.usable() && visitor.Wants(r.history) {
+		if !r.usable() {
+			continue
+		}
+		if r.history.AheadOf(s.Clock(), s.windows) {
+			r.history.ClockAhead = true
+		}
+		if visitor.Wants(r.history) {
 			visitor.Take(r.history)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
@@ -67,11 +68,22 @@ func (r *RunningTotals) Totals(h History, now time.Time) []Total {
 		r.sum(r.templates, h, index.templates, index.templatesEnd, now),
 	)
 	servers := h.Distinct(h.Servers)
+	keys := evidenceByID(h.Ledger, servers)
 	totals := make([]Total, len(rows))
 	for i, row := range rows {
 		key := series.Key(row.Prefix+" ") + row.Series
-		totals[i] = Total{Total: row, ID: index.counterID(key)}
-		r.cover(&totals[i], h, servers, index.entriesOf(key))
+		evidence := coverage.Sampled{
+			Stretch:    coverage.Window(record.Counts, row.Window, row.End),
+			Head:       &h.Head,
+			ClockAhead: h.ClockAhead,
+			UnusableAt: r.unusableAt,
+			Servers:    len(servers),
+		}
+		for _, id := range index.entriesOf(key) {
+			evidence.Keys = append(evidence.Keys, keys[id])
+		}
+		row.Coverage = evidence.Coverage()
+		totals[i] = Total{Total: row, ID: index.counterID(key), Stale: evidence.Stale()}
 	}
 	return totals
 }
@@ -88,27 +100,17 @@ func (r *RunningTotals) sum(table *sums.Table, h History, counters []string, end
 	return rows
 }
 
-// cover works out the coverage of a total that some entries add up to.
-func (r *RunningTotals) cover(total *Total, h History, servers []map[string]Reading, ids []string) {
-	span := total.Window.Ending(total.End)
-	began := h.Entries[ids[0]].Began
-	kept := h.Head.Kept(record.Counts, total.Window.Width())
-	total.Stale = true
-	for _, readings := range servers {
-		current := 0
-		for _, id := range ids {
-			if readings[id].Second >= span.To {
-				current++
-				total.Stale = false
-			}
+// evidenceByID returns what a ledger says of each of its entries, on some distinct servers.
+func evidenceByID(ledger *Ledger, servers []map[string]Reading) map[string]*coverage.SampledKey {
+	keys := make(map[string]*coverage.SampledKey, len(ledger.Entries))
+	for id, entry := range ledger.Entries {
+		readAt := make([]int64, len(servers))
+		for i, readings := range servers {
+			readAt[i] = readings[id].Second
 		}
-		total.Add(span, max(began, kept), current == len(ids))
+		keys[id] = &coverage.SampledKey{Began: entry.Began, ReadAt: readAt, Lost: entry.Lost, Spread: entry.Spread}
 	}
-	from := max(span.From, began)
-	hasGap := func(id string) bool { return h.Entries[id].Began > from || h.Entries[id].Affect(span) }
-	if kept > from || max(h.Head.LostBefore, r.unusableAt) > span.From || slices.ContainsFunc(ids, hasGap) {
-		total.Missing = max(total.Missing, 1)
-	}
+	return keys
 }
 
 // counterIndex lists a ledger's counters, and the entries that make up each of their series.
