@@ -3,15 +3,12 @@
 package series
 
 import (
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
 const (
@@ -26,26 +23,8 @@ const (
 	// MaxTags limits the tags of a series.
 	MaxTags = 16
 
-	maxTextBytes = 255
-	separator    = "\x00"
+	separator = "\x00"
 )
-
-// reserved are the names that points use for their own tags and fields.
-var reserved = []string{"prefix", "origin", "counter", "window", "host", "time", "sum", "rate", "seconds", "hosts", "missing"}
-
-// Class is the first digit of an HTTP status, or 0 for any other count.
-type Class uint8
-
-// Classes is the number of classes.
-const Classes = 6
-
-// ClassOf returns the class of a status code.
-func ClassOf(status int) Class {
-	if status < 100 || status > 599 {
-		return 0
-	}
-	return Class(status / 100)
-}
 
 // Key is a counter's name followed by its tags' names and values, in order of
 // name, with a zero byte between each two.
@@ -55,7 +34,8 @@ type Key string
 // cleaned. Names come from code, so a bad one is an error.
 func New(counter string, tags map[string]string) (Key, error) {
 	if !IsClean(counter) {
-		return "", fmt.Errorf("counter name %.80q must be 1 to %d bytes of printable text, with no backslash", counter, maxTextBytes)
+		return "", fmt.Errorf("counter name %.80q must be 1 to %d bytes of printable text, with no backslash",
+			counter, maxTextBytes)
 	}
 	if len(tags) > MaxTags {
 		return "", fmt.Errorf("counter %q has %d tags, the limit is %d", counter, len(tags), MaxTags)
@@ -63,7 +43,8 @@ func New(counter string, tags map[string]string) (Key, error) {
 	key := Key(counter)
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
 		if !isTagName(name) {
-			return "", fmt.Errorf("counter %q: tag name %.80q must be printable text, and not _…, sum_… or one of %v", counter, name, reserved)
+			return "", fmt.Errorf("counter %q: tag name %.80q must be printable text, and not _…, sum_… or one of %v",
+				counter, name, reserved)
 		}
 		key = key.With(name, tags[name])
 	}
@@ -138,83 +119,15 @@ func (k Key) IsFolded() bool {
 
 // Valid reports whether [New] could have returned the key.
 func (k Key) Valid() bool {
-	previous, tags := "", 0
+	previous := ""
+	tags := 0
 	for name, value := range k.Tags {
-		if tags++; tags > MaxTags || name <= previous || !isTagName(name) || !IsClean(value) {
+		inOrder := name > previous
+		if !inOrder || !isTagName(name) || !IsClean(value) {
 			return false
 		}
 		previous = name
+		tags++
 	}
-	return IsClean(k.Counter())
-}
-
-func isTagName(name string) bool {
-	return IsClean(name) && name[0] != '_' && !strings.HasPrefix(name, "sum_") && !slices.Contains(reserved, name)
-}
-
-// ValidateTagName checks a name that is to split latency and periods too, which
-// have more names of their own than [New] refuses.
-func ValidateTagName(name string) error {
-	taken := append([]string{"period", "count"}, reserved...)
-	if !isTagName(name) || slices.Contains(taken, name) || strings.HasPrefix(name, "within_") || strings.HasSuffix(name, "_ms") {
-		return fmt.Errorf("tag name %.80q must be printable text, and not _…, sum_…, within_…, …_ms or one of %v", name, taken)
-	}
-	return nil
-}
-
-// IsClean reports whether [Clean] would leave the text as it is.
-func IsClean[T string | []byte](text T) bool {
-	if len(text) == 0 || len(text) > maxTextBytes {
-		return false
-	}
-	// Nearly all text is ASCII, which is checked eight bytes at a time. The last eight may overlap.
-	for at, last := 0, len(text)-8; last >= 0 && isPlain(binary.LittleEndian.Uint64([]byte(text[at:at+8]))); at = min(at+8, last) {
-		if at == last {
-			return true
-		}
-	}
-	for _, r := range string(text) {
-		if !safe(r) {
-			return false
-		}
-	}
-	return true
-}
-
-// isPlain reports whether eight bytes all lie between " " and "~", and none is a backslash.
-func isPlain(eight uint64) bool {
-	const each = 0x0101010101010101
-	return ((eight-each*' ')|(each*'~'-eight)|((eight^each*'\\')-each))&(each<<7) == 0
-}
-
-// Clean makes text safe for line protocol and a terminal, by writing each byte
-// of a backslash or an unprintable character as %XX and cutting it to 255 bytes.
-func Clean(text string) string {
-	if IsClean(text) {
-		return text
-	}
-	if text == "" {
-		return Unknown
-	}
-	var clean strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		piece := text[:size]
-		if !safe(r) {
-			size, piece = 1, fmt.Sprintf("%%%02X", text[0])
-		}
-		if clean.Len()+len(piece) > maxTextBytes {
-			break
-		}
-		clean.WriteString(piece)
-		text = text[size:]
-	}
-	return clean.String()
-}
-
-func safe(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r >= ' ' && r < 0x7f && r != '\\'
-	}
-	return r != utf8.RuneError && unicode.IsPrint(r)
+	return tags <= MaxTags && IsClean(k.Counter())
 }

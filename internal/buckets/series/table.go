@@ -8,6 +8,7 @@ const (
 	// MaxCounters limits the names of counters under one prefix.
 	MaxCounters = 10_000
 
+	// maxMax is the most that max_series can be.
 	maxMax = 100_000
 	// maxFolded limits a counter's folded series, of which each set of tag
 	// names has one.
@@ -32,6 +33,7 @@ type Table[V any] struct {
 	used      map[string]usage // by counter
 }
 
+// usage is how many series a counter has with values of their own, and how many that others were folded into.
 type usage struct{ tagged, folded int }
 
 // NewTable returns a table with room for so many tagged series of each counter.
@@ -48,21 +50,21 @@ func (t *Table[V]) Full(key Key) bool {
 // table or there is room for it, or else the one that it is folded into. If that
 // series is new, its value comes from create.
 func (t *Table[V]) Place(key Key, create func(Key) V) (Key, V) {
-	if v, ok := t.Values[key]; ok {
-		return key, v
+	if value, known := t.Values[key]; known {
+		return key, value
+	}
+	if t.Full(key) {
+		return t.Place(key.Folded(), create)
 	}
 	if key.Tagged() {
-		u := t.used[key.Counter()]
-		switch folded := key.IsFolded(); {
-		case folded && u.folded >= maxFolded:
+		if key.IsFolded() && t.used[key.Counter()].folded >= maxFolded {
 			return t.Place(Key(key.Counter()), create)
-		case !folded && u.tagged >= t.maxTagged:
-			return t.Place(key.Folded(), create)
 		}
 		t.count(key, 1)
 	}
-	t.Values[key] = create(key)
-	return key, t.Values[key]
+	value := create(key)
+	t.Values[key] = value
+	return key, value
 }
 
 // Remove frees the room of a series that is in the table.
@@ -73,14 +75,18 @@ func (t *Table[V]) Remove(key Key) {
 	}
 }
 
+// count adds n to the room that a tagged key's counter uses.
 func (t *Table[V]) count(key Key, n int) {
-	u := t.used[key.Counter()]
+	counter := key.Counter()
+	u := t.used[counter]
 	if key.IsFolded() {
 		u.folded += n
 	} else {
 		u.tagged += n
 	}
-	if t.used[key.Counter()] = u; u == (usage{}) {
-		delete(t.used, key.Counter())
+	if u == (usage{}) {
+		delete(t.used, counter)
+	} else {
+		t.used[counter] = u
 	}
 }
