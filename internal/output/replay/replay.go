@@ -14,6 +14,7 @@ import (
 	"github.com/influxdata/telegraf/plugins/serializers/influx"
 
 	"github.com/trailcount/trailcount/counter"
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
@@ -176,7 +177,8 @@ func (r *Replay) periods(s *history.Snapshot, emit func(telegraf.Metric)) {
 		for parts < len(pages) && pages[parts].ID.Start == id.Start {
 			parts++
 		}
-		for _, t := range sums.Period(r.cfg.Prefix, &s.Head, id, pages[:parts], counted, r.Lines.Lost, r.cfg.MaxSeries) {
+		evidence := &coverage.Period{Head: &s.Head, Span: id.Range(), Counted: counted, Lost: r.Lines.Lost}
+		for _, t := range sums.Period(r.cfg.Prefix, evidence, pages[:parts], r.cfg.MaxSeries) {
 			emit(points.Period(&t, r.cfg.Host))
 		}
 		pages = pages[parts:]

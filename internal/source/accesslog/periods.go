@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
@@ -215,13 +216,8 @@ func (p *Periods) Take(limit int, now time.Time) (totals []sums.Total) {
 			for to < len(p.snapshot.Pages) && p.snapshot.Pages[to].ID.First() == id {
 				to++
 			}
-			for _, t := range sums.Period(string(p.cfg.Prefix), head, id, p.snapshot.Pages[from:to], counted, r.Lost, r.MaxSeries) {
-				// It may have a series that was emitted under its own name, whose point then stays.
-				if t.Series.Tagged() && t.Series.IsFolded() && slices.Contains(r.Reopened, start) {
-					t.Missing = 1
-				}
-				totals = append(totals, t)
-			}
+			evidence := &coverage.Period{Head: head, Span: id.Range(), Counted: counted, Lost: r.Lost, Reopened: slices.Contains(r.Reopened, start)}
+			totals = append(totals, sums.Period(string(p.cfg.Prefix), evidence, p.snapshot.Pages[from:to], r.MaxSeries)...)
 		}
 		if start > first {
 			p.next[r.Began], p.sent = start, append(p.sent, delivery{now, r.Began, start})
