@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/agent"
@@ -49,7 +50,7 @@ func retire(blocks []*agent.Config, host string) (failure error) {
 	var unknown error
 	retired := false
 	for _, block := range blocks {
-		heard, err := retireFrom(block, host)
+		done, err := retireFrom(block, host)
 		switch {
 		case errors.Is(err, fleetcache.ErrUnknownHost):
 			unknown = err
@@ -57,7 +58,11 @@ func retire(blocks []*agent.Config, host string) (failure error) {
 			failure = errors.Join(failure, err)
 		default:
 			retired = true
-			fmt.Printf("%s is retired from %s, as of %s\n", host, block.Prefix, heard.UTC().Format(time.RFC3339))
+			subject := host
+			if len(done.Only) > 0 {
+				subject = fmt.Sprintf("%s is alive, and only its %s", host, strings.Join(done.Only, " and its "))
+			}
+			fmt.Printf("%s is retired from %s, as of %s\n", subject, block.Prefix, done.Heard.UTC().Format(time.RFC3339))
 		}
 	}
 	if failure == nil && !retired {
@@ -66,13 +71,13 @@ func retire(blocks []*agent.Config, host string) (failure error) {
 	return failure
 }
 
-func retireFrom(block *agent.Config, host string) (heard time.Time, err error) {
+func retireFrom(block *agent.Config, host string) (fleetcache.Retirement, error) {
 	pool, err := block.Connect()
 	if err != nil {
-		return heard, err
+		return fleetcache.Retirement{}, err
 	}
 	if pool == nil {
-		return heard, errors.New("servers: none given, so there is no fleet to retire from")
+		return fleetcache.Retirement{}, errors.New("servers: none given, so there is no fleet to retire from")
 	}
 	defer pool.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), retirePatience)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,11 +15,14 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/internal/store/statefile"
+	"github.com/trailcount/trailcount/internal/store/writer"
 	"github.com/trailcount/trailcount/internal/testbed"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -57,21 +61,29 @@ func copyFixture(t *testing.T, name, dir string, cfg *Config) statefile.Contents
 	defer file.Close()
 	moved := strings.NewReplacer(v1Folder, dir, v1Server, cfg.Memcached.Servers[0])
 	for section, part := range contents.Parts {
-		part.Notes = []byte(moved.Replace(string(part.Notes)))
+		part.Notes = [][]byte{[]byte(moved.Replace(string(part.Notes[0])))}
 		contents.Parts[section] = part
 		require.NoError(t, file.Commit(section, part))
 	}
 	return contents
 }
 
-// resumeAt returns an agent that has opened its state file, and has not yet counted.
-func resumeAt(t *testing.T, cfg *Config, now time.Time) *Agent {
-	a, err := newAgent(cfg, func(warning string) { t.Error(warning) }, now)
+// startAt returns an agent whose clock stands still, and that has counted once.
+func startAt(t *testing.T, cfg *Config, now time.Time) *Agent {
+	pool, err := cfg.Connect()
 	require.NoError(t, err)
-	t.Cleanup(a.pool.Close)
-	require.True(t, a.resume(t.Context(), now))
-	t.Cleanup(a.close)
+	env := cfg.env(pool, fleetcache.NewCache(cfg.Prefix, pool, warn.New(func(warning string) { t.Error(warning) })))
+	still := func() time.Time { return now }
+	env.Simulation = &writer.Simulation{Now: still, Steady: still, NewID: func() record.WriterID { return 1 }}
+	a := assemble(cfg, env)
+	t.Cleanup(func() { a.Stop() })
+	a.own.Tick(t.Context(), now)
+	require.True(t, a.counting())
 	return a
+}
+
+func healthOf(r Result, name string) int64 {
+	return r.Health[slices.IndexFunc(r.Health, func(f record.Figure) bool { return f.Name == name })].Value
 }
 
 func describe(key series.Key, length window.Length, values ...any) string {
@@ -86,14 +98,10 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	server.Set("web_orders", "147")
 
 	now := v1Saved.Add(time.Minute)
-	a := resumeAt(t, cfg, now)
-	defer a.keys.share(true)
-	a.step(now)
-	a.keys.sample(t.Context(), now)
-	require.NoError(t, a.publisher.Close(t.Context()))
+	result := startAt(t, cfg, now).Gather(now)
 
 	var got []string
-	fleet, host := a.reporter.gather(t.Context(), now)
+	fleet, host := result.Fleet, result.Host
 	for _, total := range fleet.Totals {
 		// The server is empty, so for a moment it may lack other hosts' counts too.
 		// It has lost its nonce as well, so the key may have begun again.
@@ -111,7 +119,7 @@ func TestStateFileOfFormat1IsResumed(t *testing.T) {
 	for _, total := range host {
 		require.Zero(t, total.Missing)
 	}
-	require.EqualValues(t, 1, a.logs.Health.Load().LinesRead, "only the new line is read")
+	require.EqualValues(t, 1, healthOf(result, "lines_read"), "only the new line is read")
 }
 
 // testdata/annex1/state.db never changes either. It is of format 1 too, with what the first release
@@ -133,6 +141,20 @@ func annexConfig(t *testing.T, dir, server string) *Config {
 	return cfg
 }
 
+func requireNoNotesAreDropped(t *testing.T, cfg *Config, saved statefile.Contents, now time.Time) {
+	env := cfg.env(nil, fleetcache.NewCache(cfg.Prefix, nil, warn.New(func(warning string) { t.Error(warning) })))
+	runner := cfg.sources()[0].Open(env).Writer()
+	defer runner.Finish(t.Context())
+	logs, part := runner.Source.(writer.Resumer), saved.Parts[statefile.Logs]
+	logs.Resume(part.Snapshot, part.Notes, true, now)
+	require.JSONEq(t, string(part.Notes[0]), string(logs.Notes()[0]))
+
+	notes := saved.Parts[statefile.Keys].Notes[0]
+	ledger, err := keyledger.Decode(notes)
+	require.NoError(t, err)
+	require.JSONEq(t, string(notes), string(ledger.Encode()))
+}
+
 func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 	dir, server := t.TempDir(), testbed.NewMemcached(t)
 	cfg := annexConfig(t, dir, server.Addr)
@@ -143,18 +165,19 @@ func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 	server.Set("web_sales_se", "14")
 
 	now := v1Saved.Add(70 * time.Second)
-	a := resumeAt(t, cfg, now)
-	defer func() { require.NoError(t, a.publisher.Close(t.Context())) }()
-	require.JSONEq(t, string(saved.Parts[statefile.Logs].Notes), string(a.logs.Notes()), "no field is dropped")
-	ledger, err := keyledger.Decode(saved.Parts[statefile.Keys].Notes)
-	require.NoError(t, err)
-	require.JSONEq(t, string(saved.Parts[statefile.Keys].Notes), string(ledger.Encode()))
-	a.step(now)
-	_, err = a.keys.sampler.Search(t.Context(), now)
-	require.NoError(t, err)
-	a.keys.sample(t.Context(), now)
+	requireNoNotesAreDropped(t, cfg, saved, now)
+	a := startAt(t, cfg, now)
+	result := a.Gather(now)
+	var keys []sums.Total
+	testbed.Eventually(t, func() error { // the template's keys are looked for beside the gathers
+		keys = a.reporters[0].Report(t.Context(), now, fleetcache.AllDuties())
+		if len(keys) < 3 || keys[1].End < now.Unix() {
+			return fmt.Errorf("the keys have not been searched for: %v", keys)
+		}
+		return nil
+	})
 
-	table, s := sums.New(cfg.Windows.Lengths, 10), a.publisher.Latest()
+	table, s := sums.New(cfg.Windows.Lengths, 10), a.own.Publisher.Latest()
 	require.NoError(t, table.Set(s.Pages))
 	table.Move(now.Unix())
 	r := table.Report(sums.Alone("web", &s.Head, now.Unix()))
@@ -171,13 +194,13 @@ func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 	for _, top := range r.Tops {
 		got = append(got, describe(series.Key(top.Counter), top.Window, top.Items, top.Missing))
 	}
-	for _, total := range a.logs.Periods.Take(100, now) {
+	for _, total := range result.Periods {
 		if total.Series.Counter() == "bytes" {
 			got = append(got, describe(total.Series, total.Window, time.Unix(total.End, 0).UTC().Format("to 15:04"), total.Sum(), total.Seconds, total.Missing))
 		}
 	}
-	for _, key := range a.keys.sampler.Totals(now) {
-		got = append(got, describe(key.Total.Series, key.Total.Window, key.Total.Sum(), key.Total.Seconds, key.Total.Missing))
+	for _, key := range keys {
+		got = append(got, describe(key.Series, key.Window, key.Sum(), key.Seconds, key.Missing))
 	}
 	require.Equal(t, []string{
 		"bytes 5m 54321 0", "bytes vhost a.example 5m 54301 0", "bytes vhost other 5m 20 0",
@@ -188,7 +211,7 @@ func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 		"bytes 1m to 12:01 50001 60 0", "bytes vhost a.example 1m to 12:01 50001 60 0",
 		"orders 5m 47 80 0", "sales 5m 10 80 1", "sales country se 5m 10 80 1",
 	}, got)
-	require.EqualValues(t, 1, a.logs.Health.Load().LinesRead, "only the new line is read")
+	require.EqualValues(t, 1, healthOf(result, "lines_read"), "only the new line is read")
 
 	// The page of folds still tells that b.example went to other, should another host name it.
 	columns, err := s.Of(record.Folds)[0].Columns()

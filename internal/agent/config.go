@@ -10,20 +10,23 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/statefile"
+	"github.com/trailcount/trailcount/internal/store/writer"
 	"github.com/trailcount/trailcount/mempool"
 )
 
 // Report says when an agent emits the fleet's points.
-type Report string
+type Report = fleetcache.Policy
 
 // The values of the option report.
 const (
-	Auto   Report = "auto"
-	Always Report = "always"
-	Never  Report = "never"
+	Auto   = fleetcache.Auto
+	Always = fleetcache.Always
+	Never  = fleetcache.Never
 )
 
 // Config is one block of options, checked and with its defaults filled in.
@@ -34,6 +37,7 @@ type Config struct {
 	Windows       window.Set
 	Report        Report
 	Hostname      string
+	Labels        record.Labels
 	ExpectedHosts int
 	MaxSeries     int
 	StateFile     string
@@ -44,6 +48,8 @@ type Config struct {
 	// Period is 0 if there are none.
 	Period       window.Length
 	RetireOnStop bool
+	// Sources are those beside logs and keys.
+	Sources []source.Options
 }
 
 // Connect returns the pool, which is nil if there are no servers.
@@ -54,17 +60,36 @@ func (c *Config) Connect() (*mempool.Pool, error) {
 	return mempool.Shared(c.Memcached)
 }
 
+// Host returns what the block's writers have in common. It has no state file.
+func (c *Config) Host(cache *fleetcache.Cache) *writer.Host {
+	return &writer.Host{
+		Name:         c.Hostname,
+		Labels:       c.Labels,
+		Windows:      c.Windows,
+		MaxSeries:    c.MaxSeries,
+		Timeout:      c.Memcached.Timeout,
+		RetireOnStop: c.RetireOnStop,
+		Cache:        cache,
+	}
+}
+
+func (c *Config) env(pool *mempool.Pool, cache *fleetcache.Cache) *source.Env {
+	host := c.Host(cache)
+	host.State = statefile.NewStore(c.StateFile, statefile.Owner{Host: c.Hostname, Prefix: string(c.Prefix)}, cache.Log)
+	return &source.Env{Host: host, Prefix: c.Prefix, Pool: pool, Log: cache.Log, Reports: c.Report}
+}
+
+func (c *Config) sources() []source.Options {
+	return append([]source.Options{accesslog.Options{Logs: c.Logs, Period: c.Period}, c.keys()}, c.Sources...)
+}
+
+func (c *Config) keys() appkeys.Options {
+	return appkeys.Options{Keys: c.Keys, DiscoveryInterval: c.DiscoveryInterval}
+}
+
 // KeysOn returns what reading the keys from a pool needs.
 func (c *Config) KeysOn(pool *mempool.Pool, log *warn.Log) *appkeys.Config {
-	keys := &appkeys.Config{
-		Prefix: c.Prefix, Hostname: c.Hostname, Keys: c.Keys, Windows: c.Windows, MaxSeries: c.MaxSeries, DiscoveryInterval: c.DiscoveryInterval, Log: log,
-	}
-	if pool != nil {
-		for _, server := range pool.Servers() {
-			keys.Servers = append(keys.Servers, server)
-		}
-	}
-	return keys
+	return c.keys().On(pool, c.Prefix, c.Host(nil), log)
 }
 
 // Reconcile refuses blocks that would emit the same series or share a state

@@ -17,11 +17,11 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
-	"github.com/trailcount/trailcount/internal/process/beat"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/writer"
 	"github.com/trailcount/trailcount/internal/testbed/simcache"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -83,6 +83,8 @@ type machine struct {
 // process is one run of an agent.
 type process struct {
 	*Agent
+	cfg     *Config
+	started time.Time
 	// commands is how many more it lives to send.
 	commands atomic.Int64
 	// seen has the latest head of each machine's that memcached has shown it as a reporter.
@@ -254,15 +256,16 @@ func (m *machine) start() {
 	for _, server := range m.servers {
 		cache.Servers = append(cache.Servers, wire{server, m, p})
 	}
-	var err error
 	time.Sleep(time.Microsecond) // so that no two are of the same age
-	p.Agent, err = assemble(m.config(), nil, cache, m.clock())
-	require.NoError(m.t, err)
-	p.clock, p.writer.Steady = m.clock, func(time.Time) time.Time { return time.Now() }
-	id := record.WriterID(m.random.Uint64())
-	p.writer.History.Head.Writer, m.writers, m.process = id, append(m.writers, id), p
+	p.cfg, p.started = m.config(), m.clock()
+	env := p.cfg.env(nil, cache)
+	env.Simulation = &writer.Simulation{Now: m.clock, Steady: time.Now, NewID: func() record.WriterID {
+		return record.WriterID(m.random.Uint64())
+	}}
+	p.Agent = assemble(p.cfg, env)
+	m.writers, m.process = append(m.writers, p.own.History.Writer()), p
 	m.noteStart()
-	p.loop = beat.Start(func(ctx context.Context, _ time.Time) bool { return p.tick(ctx, m.clock()) })
+	p.own.Start()
 }
 
 // stop is a clean one.
@@ -286,12 +289,9 @@ func (m *machine) kill() {
 	p, state := m.process, m.readState()
 	m.process, m.endedAt, m.retired = nil, m.clock().Unix(), false
 	p.commands.Store(0)
-	p.loop.Stop()
-	p.reporter.stop()
-	p.close()
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
-	_ = p.publisher.Close(ended) // it was cut short
+	p.stop(ended)
 	m.writeState(state)
 }
 

@@ -128,7 +128,7 @@ func (m *machine) age(o *machine) int {
 		if m.process == nil {
 			return time.Now()
 		}
-		return m.process.opened
+		return m.process.started
 	}
 	return started(m).Compare(started(o))
 }
@@ -258,7 +258,7 @@ func (s *fleetSimulation) agentFault(m *machine) {
 		s.after(15, func() { s.idle[m] = true; m.flush(); s.join(m.name) })
 	case 11:
 		// Periods go by the host's clock alone, and only an agent that is counting can see it change.
-		if s.usual.period > 0 || m.process == nil || !m.process.started.Load() {
+		if s.usual.period > 0 || m.process == nil || !m.process.counting() {
 			free()
 			return
 		}

@@ -40,6 +40,7 @@ func (h *History) Add(key series.Key, class series.Class, second, n int64) {
 // Count is Add for the sum of so many events. They decide which series keep their
 // names when there are too many, so that requests and bytes keep the same ones.
 func (h *History) Count(s *Series, class series.Class, second, n, events int64) {
+	h.additions++
 	if h.counts.admit(s, second, events) {
 		h.count(record.Counts, s, class, second, n)
 		h.added(0)

@@ -12,15 +12,28 @@ import (
 	"github.com/trailcount/trailcount/internal/process/version"
 )
 
-// NewHead returns the head of a new writer that begins to count now. An empty
-// host means this machine.
-func NewHead(origin record.Origin, host string, now time.Time) (record.Head, error) {
+// HostName checks the option hostname. An empty one means this machine.
+func HostName(host string) (string, error) {
 	if host == "" {
 		host, _ = os.Hostname() // a failure leaves it empty, which is refused below
 	}
 	if !series.IsClean(host) {
-		return record.Head{}, fmt.Errorf("hostname: %.80q must be 1 to 255 bytes of printable text, with no backslash", host)
+		return "", fmt.Errorf("hostname: %.80q must be 1 to 255 bytes of printable text, with no backslash", host)
 	}
+	return host, nil
+}
+
+// NewHead is [FirstHead] for a host name that has not been checked.
+func NewHead(origin record.Origin, host string, now time.Time) (record.Head, error) {
+	host, err := HostName(host)
+	if err != nil {
+		return record.Head{}, err
+	}
+	return FirstHead(origin, host, now), nil
+}
+
+// FirstHead returns the head of a new writer that begins to count now.
+func FirstHead(origin record.Origin, host string, now time.Time) record.Head {
 	return record.Head{
 		Writer:      record.WriterID(rand.Uint64()),
 		Origin:      origin,
@@ -30,13 +43,16 @@ func NewHead(origin record.Origin, host string, now time.Time) (record.Head, err
 		Began:       now.Unix(),
 		Through:     now.Unix(),
 		Annex:       record.Annex{Joined: now.Unix()},
-	}, nil
+	}
 }
 
 // Who the writer is.
 
 // Writer returns the writer's id.
 func (h *History) Writer() record.WriterID { return h.Head.Writer }
+
+// Lineage returns what the writer has in common with those before and after it.
+func (h *History) Lineage() record.Lineage { return h.Head.Lineage() }
 
 // Joined returns when the writer was first started.
 func (h *History) Joined() int64 { return h.Head.Joined }
@@ -63,6 +79,16 @@ func (h *History) SetCandidacy(c record.Candidacy) { h.Head.Candidacy = c }
 
 // SetCounters replaces the names that the writer counts under. The caller must not change the list.
 func (h *History) SetCounters(counters []record.Counter) { h.Head.Counters = counters }
+
+// Counters returns the names that the writer counts under. The caller must not change the list.
+func (h *History) Counters() []record.Counter { return h.Head.Counters }
+
+// AddCounter adds a name to those that the writer counts under, unless it is among them.
+func (h *History) AddCounter(c record.Counter) {
+	if !slices.ContainsFunc(h.Head.Counters, func(known record.Counter) bool { return known.Name == c.Name }) {
+		h.Head.Counters = append(slices.Clip(h.Head.Counters), c) // snapshots share the old list
+	}
+}
 
 // SetExclusion says which requests the writer leaves out.
 func (h *History) SetExclusion(e record.Exclusion) { h.Head.Exclusion = e }

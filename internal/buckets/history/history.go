@@ -34,6 +34,7 @@ type History struct {
 	// PeriodsFrom is the second before which periods are no longer kept.
 	PeriodsFrom int64
 
+	additions     int64
 	windows       window.Set
 	maxSeries     int
 	counts, timed *places
@@ -79,6 +80,18 @@ func (h *History) Resume(s *Snapshot) {
 	}
 }
 
+// Inherit is Resume for a source that learns its counters and topics as they come.
+// The history goes on with the snapshot's, beside any that it has.
+func (h *History) Inherit(s *Snapshot) {
+	for _, c := range s.Head.Counters {
+		h.AddCounter(c)
+	}
+	for _, ability := range s.Head.Abilities {
+		h.Declare(ability.Topic)
+	}
+	h.Resume(s)
+}
+
 func (h *History) resumeHead(old *record.Head, next int64) {
 	head := &h.Head
 	head.Writer = old.Writer
@@ -114,6 +127,9 @@ func (h *History) resumeAbilities(s *Snapshot, next int64) {
 
 // Series returns the number of series with counts inside the longest window.
 func (h *History) Series() int { return len(h.counts.table.Values) }
+
+// Additions returns a number that grows whenever anything is counted.
+func (h *History) Additions() int64 { return h.additions }
 
 // Seal takes in what was added, drops what is too old, and returns the result.
 func (h *History) Seal(now time.Time) *Snapshot {

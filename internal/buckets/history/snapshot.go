@@ -36,6 +36,15 @@ func (s *Snapshot) Of(kind record.Kind) []*record.Page {
 	return s.Pages[first:end:end]
 }
 
+// Notes returns the parts of the notes, or nil if the snapshot has none.
+func (s *Snapshot) Notes() [][]byte {
+	var parts [][]byte
+	for _, page := range s.Of(record.Notes) {
+		parts = append(parts, page.Row(0))
+	}
+	return parts
+}
+
 // Before returns how many pages are of earlier kinds than one.
 func (s *Snapshot) Before(kind record.Kind) int {
 	i, _ := slices.BinarySearchFunc(s.Pages, kind, func(p *record.Page, k record.Kind) int {
@@ -57,6 +66,9 @@ func (s *Snapshot) Only(wanted func(record.Kind) bool) *Snapshot {
 
 // With returns the snapshot with some more pages.
 func (s *Snapshot) With(more ...*record.Page) *Snapshot {
+	if len(more) == 0 {
+		return s
+	}
 	pages := slices.Concat(s.Pages, more)
 	sortPages(pages)
 	return NewSnapshot(s.Head, pages)

@@ -28,14 +28,3 @@ func (p *Page) Summaries() iter.Seq2[int, []byte] {
 		}
 	}
 }
-
-// NotesID is the one page of kind [Notes] that a writer can have.
-var NotesID = PageID{Kind: Notes, Width: 1}
-
-// NotesPage returns a page whose one row is a text, or nil if that is too long.
-func NotesPage(writer WriterID, version int64, text []byte) *Page {
-	if len(text) > MaxBytes {
-		return nil
-	}
-	return NewDraft(writer, NotesID).encode(version, []Row{text})
-}

@@ -8,7 +8,6 @@ import (
 	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/metric"
 
-	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
@@ -134,21 +133,10 @@ func latency(l *sums.Latency) telegraf.Metric {
 }
 
 // Health returns the trailcount_health point.
-func Health(prefix string, h *agent.Health, now time.Time) telegraf.Metric {
+func Health(prefix string, fields []record.Figure, now time.Time) telegraf.Metric {
 	m := metric.New("trailcount_health", map[string]string{"prefix": prefix}, nil, now)
-	flag := map[bool]int64{true: 1}
-	for _, f := range []struct {
-		name  string
-		value int64
-	}{
-		{"servers_up", int64(h.ServersUp)}, {"connections", int64(h.Connections)}, {"reporter", flag[h.Reporter]},
-		{"series_count", int64(h.Series)}, {"series_folded", h.SeriesFolded},
-		{"lines_read", h.LinesRead}, {"lines_rejected", h.LinesRejected}, {"lines_excluded", h.LinesExcluded}, {"lines_late", h.LinesLate},
-		{"files_open", int64(h.FilesOpen)}, {"files_unreadable", int64(h.FilesUnreadable)}, {"unread_bytes", h.UnreadBytes},
-		{"records_rejected", h.RecordsRejected}, {"values_skipped", h.ValuesSkipped},
-		{"warnings", h.Warnings}, {"waiting", flag[h.Waiting]},
-	} {
-		m.AddField(f.name, f.value)
+	for _, field := range fields {
+		m.AddField(field.Name, field.Value)
 	}
 	return m
 }

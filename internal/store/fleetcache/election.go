@@ -9,16 +9,8 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/beat"
 )
-
-// Duty is one window of something to report: a line of an agent's
-// [record.Candidacy] Keys or, with no Key, the counts that writers publish.
-type Duty struct {
-	Key    string
-	Window window.Length
-}
 
 // Election gives each duty to the oldest live agent that is configured for it.
 // Every agent works that out alone, from the heads of its elders. It is not safe

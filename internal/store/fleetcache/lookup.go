@@ -6,22 +6,49 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/process/beat"
 )
 
 // HeadsOf returns those of the writers of an origin that may have written since a
 // second, the latest first.
-func (c *Cache) HeadsOf(ctx context.Context, origin record.Origin, since int64) (heads []*record.Head, err error) {
-	heads, _, err = c.listed(ctx, func(m record.Member) bool { return m.Origin == origin && lastAlive(m) >= since })
+func (c *Cache) HeadsOf(ctx context.Context, origin record.Origin, since int64) ([]*record.Head, error) {
+	heads, _, err := c.listed(ctx, func(m record.Member) bool { return m.Origin == origin && lastAlive(m) >= since })
 	return heads, err
 }
 
+// HeadsOfLineage returns those of the writers of a lineage, the latest first. It also returns
+// when a writer that may be of it, and whose head is gone, may last have been writing, or 0.
+func (c *Cache) HeadsOfLineage(ctx context.Context, l record.Lineage) (heads []*record.Head, headless int64, err error) {
+	heads, headless, err = c.headsOfHost(ctx, l.Host, func(m record.Member) bool { return m.Origin == l.Origin && m.Returns() })
+	heads = slices.DeleteFunc(heads, func(h *record.Head) bool { return h.Lineage() != l })
+	return heads, headless, err
+}
+
+// headsOfHost is like HeadsOfLineage, for some of the writers that a host has had.
+func (c *Cache) headsOfHost(
+	ctx context.Context, host string, wanted func(record.Member) bool,
+) (heads []*record.Head, headless int64, err error) {
+	hash := record.HostHash(host)
+	heads, members, err := c.listed(ctx, func(m record.Member) bool { return m.Host == hash && wanted(m) })
+	heads = slices.DeleteFunc(heads, func(h *record.Head) bool { return h.Host != host }) // it only has the same hash
+	for _, m := range members {
+		if m.Returns() {
+			headless = max(headless, lastAlive(m))
+		}
+	}
+	return heads, headless, err
+}
+
 // listed returns the heads of the members that are wanted, the latest first, and the members that have none.
-func (c *Cache) listed(ctx context.Context, wanted func(record.Member) bool) (heads []*record.Head, headless []record.Member, err error) {
-	first, cancel := beat.Half(ctx)
+func (c *Cache) listed(
+	ctx context.Context, wanted func(record.Member) bool,
+) (heads []*record.Head, headless []record.Member, err error) {
+	firstHalf, cancel := beat.Half(ctx)
 	defer cancel()
-	replies, members := c.ask(first, rosterNames), map[record.WriterID]record.Member{}
+	replies := c.ask(firstHalf, rosterNames)
+	members := map[record.WriterID]record.Member{}
 	for _, r := range replies {
 		c.members(r, func(m record.Member) {
 			if wanted(m) && m.Seen > members[m.Writer].Seen {
@@ -50,6 +77,50 @@ func (c *Cache) listed(ctx context.Context, wanted func(record.Member) bool) (he
 // Head returns a writer's newest head, which has Version 0 if no server gave one.
 func (c *Cache) Head(ctx context.Context, writer record.WriterID) *record.Head {
 	return c.newest(c.ask(ctx, []string{record.HeadName(writer)}), writer)
+}
+
+// Pages returns those of a head's pages, of some kinds, that a server has at the listed version.
+func (c *Cache) Pages(
+	ctx context.Context, h *record.Head, wanted func(record.Kind) bool,
+) (s *history.Snapshot, lacking []record.PageID) {
+	var refs []record.PageRef
+	var names []string
+	for _, ref := range h.Pages {
+		if wanted(ref.ID.Kind) {
+			refs = append(refs, ref)
+			names = append(names, record.PageName(h.Writer, ref.ID))
+		}
+	}
+	replies := c.ask(ctx, names)
+	var pages []*record.Page
+	incomplete := map[record.PageID]bool{}
+	for _, ref := range refs {
+		if page := c.exactPage(replies, h.Writer, ref); page != nil {
+			pages = append(pages, page)
+		} else {
+			lacking = append(lacking, ref.ID)
+			incomplete[ref.ID.First()] = true
+		}
+	}
+	// A page's parts are numbered by their order, so one that is lacking takes the others with it.
+	pages = slices.DeleteFunc(pages, func(p *record.Page) bool { return incomplete[p.ID.First()] })
+	return history.NewSnapshot(*h, pages), lacking
+}
+
+// exactPage returns a version of a page from any of some replies, or nil.
+func (c *Cache) exactPage(replies []reply, writer record.WriterID, ref record.PageRef) *record.Page {
+	name := record.PageName(writer, ref.ID)
+	for _, r := range replies {
+		item, ok := r.items[name]
+		if !ok {
+			continue
+		}
+		page := c.page(r.server, item.Value, writer, ref.ID)
+		if page != nil && page.Version == ref.Version {
+			return page
+		}
+	}
+	return nil
 }
 
 // Answering returns the cache without the servers that do not answer in time. It

@@ -16,6 +16,7 @@ import (
 // Publisher copies one writer's snapshots to every server, each at its own pace.
 // One goroutine offers snapshots; any may ask about them.
 type Publisher struct {
+	cache   *Cache
 	mirrors []*mirror
 	windows window.Set
 	latest  atomic.Pointer[history.Snapshot]
@@ -59,7 +60,7 @@ func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
 // NewPublisher returns a publisher that does nothing by itself, for a simulation
 // that calls [Publisher.Sync].
 func NewPublisher(c *Cache, windows window.Set) *Publisher {
-	p := &Publisher{windows: windows}
+	p := &Publisher{cache: c, windows: windows}
 	for _, server := range c.Servers {
 		p.mirrors = append(p.mirrors, &mirror{cache: c, server: server, windows: windows, stored: map[record.PageID]*record.Page{}})
 	}
@@ -93,6 +94,9 @@ func (p *Publisher) Offer(s *history.Snapshot) {
 		}
 	}
 }
+
+// Warn passes on a warning about what is published.
+func (p *Publisher) Warn(topic string, err error) { p.cache.Log.Warn(topic, err) }
 
 // Latest returns the last snapshot offered, or nil.
 func (p *Publisher) Latest() *history.Snapshot { return p.latest.Load() }

@@ -29,7 +29,7 @@ func filled(t testing.TB, minutes int) (string, Part) {
 	require.NoError(t, err)
 	windows, err := window.NewSet(nil, 0)
 	require.NoError(t, err)
-	l, part := history.New(head, windows, 1), Part{Notes: []byte("positions")}
+	l, part := history.New(head, windows, 1), Part{Notes: [][]byte{[]byte("positions"), []byte("more positions")}}
 	for range minutes {
 		now = now.Add(time.Minute)
 		l.Add("bytes", 2, now.Unix(), 500)

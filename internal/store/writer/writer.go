@@ -1,13 +1,20 @@
-// Package writer is a process's part in the fleet. Each step it has its sources
+// Package writer is a source's part in the fleet. Each step a [Writer] has its source
 // count, commits the counts together with how far they go, and publishes them.
+//
+// A [Runner] is a writer's whole life: it finds where the last process left off, in
+// the state file or in memcached, steps each second, and then stops or retires.
 package writer
 
 import (
+	"bytes"
+	"fmt"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/process/clock"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 )
 
 const (
@@ -15,114 +22,149 @@ const (
 	idleCommitSeconds = 10
 	// A writer with large pages commits less often, to spare the disk. After a crash
 	// it counts again from the last commit, as the same writer, which doubles nothing.
-	commitBytesPerSecond, maxCommitSeconds = 100_000, 60
-	// maxClockJump is more than a clock is set by in the ordinary way.
-	maxClockJump = 2 * time.Second
+	commitBytesPerSecond = 100_000
+	maxCommitSeconds     = 60
 )
-
-// Source is where counts come from.
-type Source interface {
-	// Count adds what is new to the history.
-	Count(h *history.History, now time.Time) Progress
-}
-
-// Keeper is a source that can go on after a restart.
-type Keeper interface {
-	Source
-	// Notes says how far all that has been counted goes.
-	Notes() []byte
-	// Committed is given each snapshot that the last notes went with.
-	Committed(*history.Snapshot)
-}
-
-// Progress is how far a source has come.
-type Progress struct {
-	// Through is the second before which everything has been counted.
-	Through int64
-	// LostBefore is set if something before it could not be counted, and never will be.
-	LostBefore int64
-	// Unreadable is set while some of the input cannot be read.
-	Unreadable bool
-	// Moved is set if there is something new to commit, and Urgent if that cannot wait.
-	Moved, Urgent bool
-	// More is set if there is more to count at once.
-	More bool
-}
 
 // Writer is not safe for concurrent use.
 type Writer struct {
 	History   *history.History
 	Publisher *fleetcache.Publisher
-	// Source may be nil, for an agent that only reports. If it is a [Keeper], its
-	// notes are published too, so that a host that loses its disk can go on from them.
+	// Source may be nil, for an agent that only reports.
 	Source Source
-	// Commit keeps a snapshot and a Keeper's notes through a restart. It may be nil.
+	// Save keeps a snapshot and a [Keeper]'s notes through a restart. It may be nil.
+	Save func(statefile.Part)
+	// Commit is Save for notes of one part.
 	Commit func(s *history.Snapshot, notes []byte)
-	// Steady, in a simulation, gives a step's time by a clock that is never set. Real times carry their own.
-	Steady func(time.Time) time.Time
+	// Clock notices a clock that is set ahead. The history sees for itself that one was set back.
+	Clock clock.Watch
 
-	wall, steady       time.Time // of the last step
-	notes              *record.Page
-	moved              bool  // since the last commit
-	committed, allowed int64 // seconds
-	version            int64 // of the last commit
+	notes     [][]byte
+	notePages []*record.Page // nil if the notes cannot be published
+	commits   commits
+}
+
+// commits decides when the next commit is due.
+type commits struct {
+	// pending is set if anything has moved since the last one.
+	pending bool
+	// last and earliest are the second of the last one, and the first in which the next is allowed.
+	last, earliest int64
+	version        int64 // of the last one's head
 }
 
 // Step reports whether there is more to count at once.
 func (w *Writer) Step(now time.Time) (more bool) {
-	head, second, p := &w.History.Head, now.Unix(), Progress{Through: now.Unix()}
-	if w.History.Trim(now); w.Source != nil {
-		p = w.Source.Count(w.History, now)
+	progress := w.count(now)
+	w.History.Advance(progress.Through)
+	w.History.LoseBefore(progress.LostBefore)
+	w.History.SetUnreadable(progress.Unreadable)
+	snapshot := w.History.Seal(now)
+
+	due := w.commits.due(progress, now.Unix())
+	if progress.Moved || due {
+		w.takeNotes(&snapshot.Head)
 	}
-	if w.jumped(now) { // all that was counted until now is in other seconds than the clock would give it
-		p.LostBefore = max(p.LostBefore, second+1)
+	if due {
+		w.commit(snapshot, now.Unix())
 	}
-	p.Urgent = p.Urgent || head.Stopped || p.LostBefore > head.LostBefore && head.LostBefore < second-idleCommitSeconds
-	p.Moved = p.Moved || p.Urgent || second/idleCommitSeconds != w.committed/idleCommitSeconds
-	head.Through, head.LostBefore, head.Unreadable = max(head.Through, p.Through), max(head.LostBefore, p.LostBefore), p.Unreadable
-	s := w.History.Seal(now)
-	if keeper, ok := w.Source.(Keeper); ok {
-		w.keep(keeper, s, p, second)
-		s = s.Only(record.Kind.Published)
-		if w.notes != nil {
-			s = s.With(w.notes)
-		}
-	}
-	w.Publisher.Offer(s)
-	return p.More
+	w.Publisher.Offer(snapshot.Only(record.Kind.Published).With(w.notePages...))
+	return progress.More
 }
 
-// jumped reports whether the clock has been set ahead since the last step. The history sees for itself that it was set back.
-func (w *Writer) jumped(now time.Time) bool {
-	wall, steady := now.Round(0), now
-	if w.Steady != nil {
-		steady = w.Steady(now)
+// count has the source count, and adds to its progress what the writer itself knows.
+func (w *Writer) count(now time.Time) Progress {
+	second := now.Unix()
+	w.History.Trim(now)
+	progress := Progress{Through: second}
+	if w.Source != nil {
+		progress = w.Source.Count(w.History, now)
 	}
-	jumped := !w.wall.IsZero() && wall.Sub(w.wall)-steady.Sub(w.steady) > maxClockJump
-	w.wall, w.steady = wall, steady
-	return jumped
+	if w.Clock.Step(now) > 0 { // all that was counted until now is in other seconds than the clock would give it
+		progress.LostBefore = max(progress.LostBefore, second+1)
+	}
+
+	known := w.History.LostBefore()
+	firstLossInAWhile := progress.LostBefore > known && known < second-idleCommitSeconds
+	idleCommitIsDue := second/idleCommitSeconds != w.commits.last/idleCommitSeconds
+	progress.Urgent = progress.Urgent || firstLossInAWhile || w.History.Stopped()
+	progress.Moved = progress.Moved || progress.Urgent || idleCommitIsDue
+	return progress
 }
 
-func (w *Writer) keep(keeper Keeper, s *history.Snapshot, p Progress, now int64) {
-	w.moved = w.moved || p.Moved
-	due := p.Urgent || w.moved && (now >= w.allowed || now < w.committed || p.More) // a backlog in one piece would double in memory
-	if !p.Moved && !due {
+func (c *commits) due(p Progress, now int64) bool {
+	c.pending = c.pending || p.Moved
+	clockWasSetBack := now < c.last
+	// A backlog that is committed in one piece would double in memory.
+	allowed := now >= c.earliest || clockWasSetBack || p.More
+	return p.Urgent || (c.pending && allowed)
+}
+
+type wholeKeeper interface {
+	Source
+	Notes() []byte
+	Committed(*history.Snapshot)
+}
+
+type onePart struct{ wholeKeeper }
+
+func (k onePart) Notes() [][]byte { return [][]byte{k.wholeKeeper.Notes()} }
+
+func (w *Writer) keeper() (Keeper, bool) {
+	if whole, ok := w.Source.(wholeKeeper); ok {
+		return onePart{whole}, true
+	}
+	keeper, ok := w.Source.(Keeper)
+	return keeper, ok
+}
+
+// takeNotes makes a new page of each part of a keeper's notes that has changed.
+func (w *Writer) takeNotes(head *record.Head) {
+	keeper, ok := w.keeper()
+	if !ok {
 		return
 	}
-	notes := keeper.Notes()
-	if w.notes = record.NotesPage(s.Head.Writer, s.Head.Version, notes); !due {
-		return
-	}
-	changed := len(notes)
-	for _, page := range s.Pages {
-		if page.Version > w.version && w.version > 0 {
-			changed += page.Size()
+	previous := w.notePages
+	w.notes = keeper.Notes()
+	w.notePages = make([]*record.Page, len(w.notes))
+	for i, text := range w.notes {
+		switch {
+		case i < len(previous) && bytes.Equal(previous[i].Row(0), text):
+			w.notePages[i] = previous[i]
+		case len(text) <= record.MaxNotesBytes:
+			w.notePages[i] = record.TextPage(head.Writer, record.Notes, i, head.Version, text)
+		default:
+			w.notePages = nil
+			w.Publisher.Warn("notes", fmt.Errorf("the positions of host %q take %d bytes, too many for memcached, "+
+				"so a restart depends on the state file", head.Host, len(text)))
+			return
 		}
+	}
+}
+
+func (w *Writer) commit(s *history.Snapshot, now int64) {
+	if w.Save != nil {
+		w.Save(statefile.Part{Snapshot: s, Notes: w.notes})
 	}
 	if w.Commit != nil {
-		w.Commit(s, notes)
+		w.Commit(s, w.notes[0])
 	}
-	keeper.Committed(s)
-	w.moved, w.committed, w.version = false, now, s.Head.Version
-	w.allowed = now + int64(min(changed/commitBytesPerSecond, maxCommitSeconds))
+	if keeper, ok := w.keeper(); ok {
+		keeper.Committed(s)
+	}
+	written := w.commits.changedBytes(s.Pages) + w.commits.changedBytes(w.notePages)
+	pause := min(written/commitBytesPerSecond, maxCommitSeconds)
+	w.commits = commits{last: now, earliest: now + int64(pause), version: s.Head.Version}
+}
+
+// changedBytes returns the size of the pages that are newer than the last commit. The
+// first commit of a process is taken to be small, since its pages came from the file.
+func (c *commits) changedBytes(pages []*record.Page) int {
+	size := 0
+	for _, page := range pages {
+		if c.version > 0 && page.Version > c.version {
+			size += page.Size()
+		}
+	}
+	return size
 }

@@ -97,7 +97,7 @@ func (t *Trailcount) Gather(acc telegraf.Accumulator) error {
 	for i := range result.Host {
 		acc.AddMetric(t.named(points.Host(&result.Host[i])))
 	}
-	acc.AddMetric(t.named(points.Health(t.Prefix, &result.Health, now)))
+	acc.AddMetric(t.named(points.Health(t.Prefix, result.Health, now)))
 	return nil
 }
 
