@@ -25,6 +25,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/source/logformat"
@@ -35,6 +36,9 @@ const (
 	searchBudget = 200 * time.Millisecond
 	readBudget   = 400 * time.Millisecond
 )
+
+var errMisplaced = errors.New("some lines that were written while it was not being read are late or have no time, " +
+	"so they count in other seconds than they would have, and the windows that cover them are marked")
 
 // Source is some files of one kind.
 type Source struct {
@@ -51,6 +55,8 @@ type Status struct {
 	Through int64
 	// LostBefore is set if lines from before that second may never be counted.
 	LostBefore int64
+	// Misplaced are seconds whose lines have been counted, but maybe in others of those seconds.
+	Misplaced window.Ranges
 	// Moved is set if Save has something new, and More if there is more to read.
 	Moved, More bool
 
@@ -69,6 +75,8 @@ type Follower struct {
 	searches map[string]*search // by the log's path
 	// lostBefore is for the next Status.
 	lostBefore int64
+	// sawAll is the second of the last Poll that was refused nothing.
+	sawAll int64
 
 	poll poll
 }
@@ -204,22 +212,45 @@ func (f *Follower) readAll() {
 // readChunk counts a stream's next lines, and reports whether it has more.
 func (f *Follower) readChunk(s *stream) (more bool) {
 	if s.hasNothingNew() {
-		s.noteDrained(f.poll.now)
+		f.reachEnd(s)
 		return false
 	}
 	offset := s.Offset
-	more, err := s.read(f.buffer, f.poll.now, f.poll.second())
+	intact, err := s.read(f.buffer, f.poll.second())
 	if s.Offset != offset {
 		s.active = f.poll.now
 		f.poll.status.Moved = true
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		f.cannotRead(s.file.name, err)
+	case intact && s.behind:
+		if s.lines != nil && s.lines.Misplaced() {
+			f.misplace(s)
+		}
+		return true
+	case intact:
+		f.reachEnd(s)
 	}
-	if !more && s.file.packed() {
+	if s.file.packed() {
 		f.finishPacked(s)
 	}
-	return more
+	return false
+}
+
+// reachEnd is for a stream all of whose lines from before this Poll have been counted.
+func (f *Follower) reachEnd(s *stream) {
+	if s.lines != nil && s.lines.EndBacklog(f.poll.now) {
+		f.misplace(s)
+	}
+	s.noteDrained(f.poll.now)
+}
+
+// misplace reports a backlog whose lines do not say when they were written.
+func (f *Follower) misplace(s *stream) {
+	unwatched := window.Range{From: s.Drained, To: f.poll.second() + 1}
+	f.poll.status.Misplaced = f.poll.status.Misplaced.With(unwatched)
+	f.log.Warn(s.Name, fmt.Errorf("%s: %w", s.Name, errMisplaced))
 }
 
 func (f *Follower) conclude() Status {
@@ -241,6 +272,9 @@ func (f *Follower) conclude() Status {
 	}
 	if status.Unreadable > 0 {
 		status.Through = 0
+	}
+	if !f.poll.refused {
+		f.sawAll = f.poll.now
 	}
 	status.LostBefore = f.lostBefore
 	f.lostBefore = 0

@@ -15,6 +15,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/source/logformat"
@@ -28,6 +29,7 @@ type rig struct {
 	dir      string
 	pattern  string
 	optional bool
+	format   string
 	now      time.Time
 	server   *os.File
 	follower *Follower
@@ -35,6 +37,8 @@ type rig struct {
 	status   Status
 	lost     bool
 	warnings []string
+
+	misplaced window.Ranges
 
 	written, counted totals
 	bySecond         map[int64]int64
@@ -119,7 +123,7 @@ func (r *rig) Count(s *history.Series, _ series.Class, second, n, _ int64) {
 func (*rig) Summarize(record.Kind, *history.Series, int64, int64, []byte) {}
 
 func (r *rig) newFollower() *Follower {
-	kind, err := logcount.NewKind(logcount.Options{})
+	kind, err := logcount.NewKind(logcount.Options{Format: r.format})
 	require.NoError(r.t, err)
 	log := warn.New(func(message string) { r.warnings = append(r.warnings, message) })
 	r.counter = kind.NewCounter(r, log)
@@ -139,6 +143,9 @@ func (r *rig) poll() {
 	for more := true; more; more = r.status.More {
 		r.status = r.follower.Poll(r.now, r.now.Unix()-3600)
 		r.lost = r.lost || r.status.LostBefore > 0
+		for _, seconds := range r.status.Misplaced {
+			r.misplaced = r.misplaced.With(seconds)
+		}
 	}
 }
 

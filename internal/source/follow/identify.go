@@ -171,13 +171,14 @@ func (f *Follower) begin(s *stream, head uint64, floor int64) {
 	case floor > 0: // all of it was written since we last read the log
 		s.Head = head
 		s.Drained = floor
+		s.Late = f.lateInARow(s.Path)
 	case s.pattern.start == startAtEnds:
 		s.beginAtEnd(head, f.poll.now, f.buffer)
 	default:
 		s.Head = head
 		s.Drained = 0
 		s.Since = s.pattern.since
-		s.readingBack = f.isReadingBack(s)
+		s.age = f.ageOf(s)
 		s.seek(s.readBackOffset(since, f.poll.now, f.buffer), f.buffer)
 	}
 }
@@ -196,10 +197,28 @@ func (f *Follower) isUnreadRotation(s *stream, since, floor int64) bool {
 	return !beginsLongBefore
 }
 
-// isReadingBack reports whether a file's lines were there before the first start.
-func (f *Follower) isReadingBack(s *stream) bool {
+// ageOf says when the lines were written that a file of a new log has.
+func (f *Follower) ageOf(s *stream) linesAge {
+	start := s.pattern.start
 	if pending := f.searches[s.Path]; pending != nil && s.rotated() {
-		return pending.start == startByReadingBack
+		start = pending.start
 	}
-	return s.pattern.start == startByReadingBack
+	switch {
+	case start == startByReadingBack:
+		return writtenBeforeFirstStart
+	case f.poll.now-f.sawAll > watchedSeconds:
+		return writtenUnwatched
+	}
+	return justWritten
+}
+
+// lateInARow returns the most late lines that any file of a log has ended in.
+func (f *Follower) lateInARow(path string) int {
+	most := 0
+	for _, s := range f.catalog().byPath[path] {
+		if !s.Done {
+			most = max(most, s.Late)
+		}
+	}
+	return most
 }

@@ -48,7 +48,7 @@ func (s *stream) bisect(wanted, end int64, buffer []byte) int64 {
 		stamp := s.typicalStamp(middle, buffer)
 		isOld := stamp < wanted
 		if stamp == 0 {
-			isOld = s.readingBack // only then are lines with no stamp left out
+			isOld = s.age == writtenBeforeFirstStart // only then are lines with no stamp left out
 		}
 		if isOld {
 			start = middle

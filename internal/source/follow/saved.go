@@ -42,6 +42,8 @@ type Position struct {
 	Current int64 `json:"current"`
 	// Since is the stamp of the oldest line that counts, until the first drain.
 	Since int64 `json:"since,omitempty"`
+	// Late is how many of the last lines in a row were late, up to a few.
+	Late int `json:"late,omitempty"`
 	// Done is set once no more is expected.
 	Done bool `json:"done,omitempty"`
 }

@@ -12,6 +12,8 @@ const (
 	chunkBytes = 128 << 10
 	// primeBytes is how much of a file's start a parser is shown, if it begins further on.
 	primeBytes = 64 << 10
+	// watchedSeconds is how long ago a file may have been read last, and still count as watched since.
+	watchedSeconds = 3
 )
 
 // matching says how the patterns see a stream's file in this Poll.
@@ -23,6 +25,16 @@ const (
 	matchedElsewhere
 	// atPath is the file that is the log now.
 	atPath
+)
+
+// linesAge says when the lines of a log that we did not know of were written.
+type linesAge int
+
+const (
+	justWritten linesAge = iota
+	// writtenUnwatched is for lines that may be from while we were stopped, or could not open the file.
+	writtenUnwatched
+	writtenBeforeFirstStart
 )
 
 // stream is a position in some content and, if that content has been found, the open file that has it.
@@ -40,8 +52,8 @@ type stream struct {
 	resumed bool
 	// behind is set while the file is known to have unread lines.
 	behind bool
-	// readingBack is set while lines are read that were there before the first start.
-	readingBack bool
+	// age is that of the lines which the file had when it was identified, until they have been read.
+	age linesAge
 }
 
 // newStream returns the stream of a file that has not been identified, as part of a log.
@@ -151,6 +163,7 @@ func (s *stream) seek(offset int64, buffer []byte) {
 func (s *stream) counter() *logcount.File {
 	if s.lines == nil {
 		s.lines = s.pattern.source.Counter.File(s.Name)
+		s.lines.LateInARow = s.Late
 		if s.Offset > 0 {
 			s.prime(s.lines.Parser)
 		}
@@ -172,8 +185,8 @@ func (s *stream) hasNothingNew() bool {
 	return !s.identified() || (!s.file.packed() && s.file.size() == s.Offset)
 }
 
-// read counts one chunk of whole lines. The Poll began in the second began.
-func (s *stream) read(buffer []byte, began, now int64) (more bool, err error) {
+// read counts one chunk of whole lines, and sets behind. It reports false if the file's content has changed.
+func (s *stream) read(buffer []byte, now int64) (intact bool, err error) {
 	// The tail comes in the same read as the lines, so no truncation can slip between.
 	tail := int(min(s.Offset, tailBytes))
 	chunk, full, err := s.nextChunk(buffer, tail)
@@ -189,10 +202,7 @@ func (s *stream) read(buffer []byte, began, now int64) (more bool, err error) {
 	used := s.countLines(text, now)
 	s.advance(chunk[:len(chunk)-len(text)+used], tail)
 	s.behind = full
-	if !full {
-		s.noteDrained(began)
-	}
-	return full, nil
+	return true, nil
 }
 
 // nextChunk returns the tail and the text after it, with a whole line if there is one that is not too long.
@@ -227,6 +237,7 @@ func (s *stream) countLines(text []byte, now int64) (used int) {
 		s.Skipping = false
 	}
 	s.counter().Count(lines, s.bounds(now))
+	s.Late = s.lines.LateInARow
 	return used
 }
 
@@ -251,7 +262,8 @@ func (s *stream) readUnendedLine(buffer []byte, now int64) {
 
 func (s *stream) bounds(now int64) logcount.Bounds {
 	bounds := logcount.Bounds{Since: s.Since, Earliest: s.Drained, Latest: now, Unstamped: now}
-	if s.readingBack {
+	bounds.Backlog = s.age == writtenUnwatched || (s.Drained > 0 && now-s.Drained > watchedSeconds)
+	if s.age == writtenBeforeFirstStart {
 		// There is no telling when a line with no stamp was written, so it gets a second that does not count.
 		const longAgo = 1
 		bounds.Unstamped = longAgo
@@ -265,7 +277,7 @@ func (s *stream) noteDrained(second int64) {
 	s.Drained = second
 	s.Since = 0
 	s.behind = false
-	s.readingBack = false
+	s.age = justWritten
 	if s.match == atPath {
 		s.Current = second
 	}

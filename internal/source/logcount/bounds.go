@@ -15,6 +15,8 @@ type Bounds struct {
 	Earliest, Latest int64
 	// Unstamped is when a line with no stamp counts. If it is 0, the line is rejected.
 	Unstamped int64
+	// Backlog is set if the lines were written while nobody watched the file. See [File.Misplaced].
+	Backlog bool
 }
 
 // includes reports whether a line with a stamp counts at all.
@@ -53,7 +55,7 @@ func (f *File) placeOverdue(stamp int64, b *Bounds) int64 {
 		c.Buffered.Lines++
 		c.Buffered.Seconds = max(c.Buffered.Seconds, lag)
 	}
-	return min(b.Earliest, b.Latest)
+	return f.placeLate(b)
 }
 
 // RanLong reports whether the last line's request may have been running for so

@@ -17,6 +17,8 @@ type File struct {
 	Rank func(top int, item []byte, w summary.Weights)
 	// OnReject, if set, is told of each line that Count rejects.
 	OnReject func(line []byte, reason error)
+	// LateInARow is how many of the last lines were late, up to a few. Whoever goes on in a file may set it.
+	LateInARow int
 
 	counter *Counter
 	// onlyGroup is set if no tag depends on the line.
@@ -26,6 +28,7 @@ type File struct {
 	// hasHad says for each of the kind's Distinct whether a line of this file has had a value for it.
 	hasHad  [maxTop]bool
 	rejects rejects
+	backlog backlog
 }
 
 // File returns the counter of a file, whose name is its tag.
@@ -55,6 +58,7 @@ func (f *File) countLine(line []byte, b *Bounds) {
 	e, err := f.Parse(line)
 	if err == nil && e.Second == 0 {
 		err = b.stamp(e)
+		f.backlog.misplaced = f.backlog.misplaced || b.Backlog
 	}
 	if err != nil {
 		f.refuse(line, err)
@@ -64,6 +68,8 @@ func (f *File) countLine(line []byte, b *Bounds) {
 	second := min(e.Second, b.Latest)
 	if second < b.Earliest && second >= b.Since {
 		second = f.placeOverdue(second, b)
+	} else if f.LateInARow > 0 {
+		f.endLateLines(second, b)
 	}
 	f.accept(second)
 
