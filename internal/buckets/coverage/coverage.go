@@ -18,10 +18,7 @@
 // their own, each in a file of that name.
 package coverage
 
-import (
-	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/window"
-)
+import "github.com/trailcount/trailcount/internal/buckets/window"
 
 // Coverage says how far a figure can be relied on.
 type Coverage struct {
@@ -81,22 +78,3 @@ func firstBroken[E any](rules []rule[E], evidence E) *rule[E] {
 	}
 	return nil
 }
-
-// Stretch is the buckets that a figure is added up from.
-type Stretch struct {
-	Kind record.Kind
-	Span window.Range
-	// Width is that of the buckets, and FoldWidth that of the buckets that say what was folded.
-	Width, FoldWidth int64
-}
-
-// Window returns the latest whole window of a kind that ends no later than end.
-func Window(kind record.Kind, length window.Length, end int64) Stretch {
-	return Stretch{Kind: kind, Span: kind.Span(length, end), Width: kind.Width(length), FoldWidth: length.Width()}
-}
-
-// Length returns how long the stretch is.
-func (s Stretch) Length() window.Length { return window.Length(s.Span.To - s.Span.From) }
-
-// hasSeries reports whether the stretch's pages are split by series, which may be folded.
-func (s Stretch) hasSeries() bool { return s.Kind == record.Counts || s.Kind == record.Latency }

@@ -71,6 +71,7 @@ func TestWriterRules(t *testing.T) {
 		change func(w *Writer)
 	}{
 		"its head is gone":                       {Lost, func(w *Writer) { w.Head.Version = 0 }},
+		"its origin is a later release's": {Unsupported, func(w *Writer) { w.Head.Origin = 99 }},
 		"replaced before it had finished":        {Lost, func(w *Writer) { w.Succeeded, w.Head.Through = noon+9, noon-5 }},
 		"its successor counted the same seconds": {Lost, func(w *Writer) { w.Succeeded = noon - 30 }},
 		"stopped before the end":                 {Stopped, func(w *Writer) { w.Head.Stopped, w.Head.Through = true, noon-1 }},
@@ -127,8 +128,9 @@ func TestFigureRules(t *testing.T) {
 		"lacks a threshold that another has": {latency, since(threshold), true},
 		"does not keep the summary":          {top, since(topClients), true},
 		"splits by other tags":               {route, since(byRoute), true},
+		"does not split by a tag": {Figure{Stretch: countedMinute, Series: "requests", Tags: []string{"route"}}, since(byRoute), true},
 		"has other routes than another":      {route, since(record.Routing(1)), true},
-		"folded series without saying which": {route, func(w *Writer) { w.Blurred = noon }, false},
+		"folded series without saying which": {route, func(w *Writer) { w.FoldedBefore = noon }, false},
 	}
 	requireRowForEach(t, figureRules, rows)
 	for name, row := range rows {
@@ -185,4 +187,100 @@ func TestHostSilentForAWholeWindowIsNamedAndNotMissing(t *testing.T) {
 	assert.Equal(t, Coverage{End: noon, Seconds: 60, Hosts: 1}, v.Of(Figure{Stretch: countedMinute, Series: "requests"}))
 	v.NameAbsent(countedMinute)
 	assert.Equal(t, []Absence{{Window: window.Length(60), Host: "gone", Reason: Silent, Lag: 102}}, v.Absences())
+}
+
+func TestSelectionRules(t *testing.T) {
+	rows := map[string]Selection{
+		"any folded series may belong to it": {Unlisted: true},
+		"one of its series may be folded":    {Series: []Folding{{Series: checkout, Hits: 1}}},
+	}
+	requireRowForEach(t, selectionRules, rows)
+	figure := Figure{Stretch: countedMinute, Series: "requests", Tags: []string{"route"}}
+	spared := Selection{Series: []Folding{{Series: checkout, Hits: 1, Spared: 1}}}
+	missing := func(all ...Selection) (each []int) {
+		for _, c := range fleetOf(healthyWriter("a")).Verdicts().OfSelections(figure, all) {
+			each = append(each, c.Missing)
+		}
+		return each
+	}
+	assert.Equal(t, []int{0, 0}, missing(spared, Selection{Rest: true}))
+	for name, selection := range rows {
+		assert.Equal(t, []int{0, 1, 1}, missing(spared, selection, Selection{Rest: true}), name)
+	}
+}
+
+func TestDamagedSummaryIsMissing(t *testing.T) {
+	figure := Figure{Stretch: Window(record.Top, 60, noon), Series: "requests", Topic: topClients, Damaged: true}
+	assert.Equal(t, 1, fleetOf(healthyWriter("a")).Verdicts().Of(figure).Missing)
+}
+
+func TestAssumedTagIsDisprovedByThePages(t *testing.T) {
+	w := healthyWriter("a")
+	w.Head.Ability(byRoute).Assumed = true
+	figure := Figure{Stretch: countedMinute, Series: "requests", Tags: []string{"route"}}
+	w.Splits = []record.Topic{byRoute}
+	assert.Zero(t, fleetOf(w).Verdicts().Of(figure).Missing)
+	w.Splits = []record.Topic{record.Topic{}.ByTags("requests")}
+	assert.Equal(t, 1, fleetOf(w).Verdicts().Of(figure).Missing)
+}
+
+func TestPastWindowHasTheHostsOfItsTime(t *testing.T) {
+	retired := healthyWriter("retired since")
+	retired.Head.Retired = true
+	later := healthyWriter("came later")
+	later.Head.Began = noon - 100
+	later.Head.Abilities = nil
+	f := fleetOf(retired, later)
+	f.End = noon
+	got := f.Verdicts().Of(Figure{Stretch: Window(record.Counts, 60, noon-600), Series: checkout})
+	assert.Equal(t, Coverage{End: noon - 600, Seconds: 60, Hosts: 1}, got)
+}
+
+func TestStepsAfterAHostFellSilentAreMissing(t *testing.T) {
+	gone := healthyWriter("gone")
+	gone.Heard, gone.Head.Through, gone.Head.BeatMilli = noon-35, noon-35, (noon-35)*1000
+	v := fleetOf(healthyWriter("a"), gone).Verdicts()
+	var missing []int
+	for from := int64(noon - 60); from < noon; from += 10 {
+		step := countedMinute.Step(window.Range{From: from, To: from + 10})
+		missing = append(missing, v.Of(Figure{Stretch: step, Series: "requests"}).Missing)
+	}
+	assert.Equal(t, []int{0, 0, 1, 1, 1, 1}, missing)
+}
+
+func TestChoiceOfBuckets(t *testing.T) {
+	keeping := func(host string, beat int64) *Writer {
+		w := healthyWriter(host)
+		w.Heard, w.Head.BeatMilli = beat, beat*1000
+		w.Head.Began = noon - 86400
+		w.Head.KeptFrom = [2]int64{beat - 3900, record.Never}
+		w.Head.SummariesFrom = [2]int64{beat - 92, beat - 3900}
+		return w
+	}
+	retired := keeping("retired", noon-250) // its head still lists short buckets, which have expired
+	retired.Head.Retired = true
+	young := keeping("young", noon+2)
+	young.Head.Began = noon - 20
+	f := fleetOf(keeping("a", noon+2), retired, young)
+	for _, c := range []struct {
+		kind   record.Kind
+		length window.Length
+		end    int64
+		width  int64 // 0 if none are kept
+	}{
+		{record.Latency, 60, noon, 1},
+		{record.Latency, 300, noon, 60},
+		{record.Latency, 290, noon, 0},
+		{record.Latency, 60, noon - 1200, 60},
+		{record.Top, 60, noon, 10},
+		{record.Top, 45, noon, 0},
+		{record.Counts, 290, noon, 1},
+		{record.Counts, 60, noon - 7200, 0},
+		{record.Counts, 7200, noon, 0},
+	} {
+		s, kept := f.Choose(c.kind, c.length, c.end)
+		assert.Equal(t, c.width != 0, kept, "%+v", c)
+		assert.Equal(t, c.width, s.Width, "%+v", c)
+	}
+	assert.EqualValues(t, noon+2-3900+60, fleetOf(keeping("a", noon+2)).Earliest(60))
 }

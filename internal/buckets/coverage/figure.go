@@ -2,18 +2,24 @@ package coverage
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/summary"
 )
 
 // Figure is what a number is about.
 type Figure struct {
 	Stretch
-	// Series is the counter, with tags unless the figure is its grand total.
+	// Series is the counter, with tags if the figure is about one tagged series.
 	Series series.Key
+	// Tags is set if it is about those of the counter's series that have certain values for these tags.
+	Tags []string
 	// Topic is set for a summary that has no series, such as the top clients.
 	Topic record.Topic
+	// Damaged is set if some of such a summary could not be read.
+	Damaged bool
 }
 
 // subject is a figure without its tags' values, on which no writer's verdict depends.
@@ -21,33 +27,44 @@ type subject struct {
 	stretch Stretch
 	counter string
 	topic   record.Topic
-	// split is the topic of the names of the tags, or the zero one if there are none.
-	split  record.Topic
-	routed bool
+	// split is the topic of the names of one series' tags, or the zero one.
+	split record.Topic
+	// someTags is the figure's Tags, with tabs between them.
+	someTags string
+	routed   bool
 }
 
 func (f Figure) subject() subject {
-	s := subject{stretch: f.Stretch, counter: f.Series.Counter(), topic: f.Topic}
-	s.routed = f.Series.Has(series.Route) || f.Topic.Detail == series.Route
+	s := subject{stretch: f.Stretch, counter: f.Series.Counter(), topic: f.Topic, someTags: strings.Join(f.Tags, "\t")}
+	s.routed = f.Series.Has(series.Route) || slices.Contains(f.Tags, series.Route) || isAboutRoutes(f.Topic)
 	if f.Series.Tagged() {
 		s.split = record.Topic{Kind: f.Kind}.ByTags(f.Series)
 	}
 	return s
 }
 
+func isAboutRoutes(t record.Topic) bool {
+	first, second, _ := summary.PairNames(t.Detail)
+	return first == series.Route || second == series.Route
+}
+
+func (s *subject) tagged() bool { return s.split != record.Topic{} || s.someTags != "" }
+
+// isPlainCount reports whether none of figureRules can be about the subject.
+func (s *subject) isPlainCount() bool {
+	return s.stretch.Kind == record.Counts && !s.tagged() && s.counter != record.Sizes.Counter
+}
+
 // concerns reports whether a writer has, or should have, a part in the subject.
-func (s subject) concerns(h *record.Head) bool {
+func (s *subject) concerns(h *record.Head) bool {
 	kind := s.stretch.Kind
 	switch {
-	case h.Off&(1<<kind) != 0:
+	case h.IsOff(kind):
 		return false
 	case h.Origin != record.App || h.Version == 0:
 		return true
 	case kind == record.Latency:
-		timed := h.Ability(record.Topic{Kind: kind, Counter: s.counter}) != nil
-		// A handler of the first release counted requests, and did not time them.
-		untimedHandler := !h.Annexed && slices.Contains(h.Counters, record.Counter{Name: s.counter, Web: true})
-		return timed || untimedHandler
+		return h.Ability(record.Topic{Kind: kind, Counter: s.counter}) != nil
 	}
 	return slices.ContainsFunc(h.Counters, func(c record.Counter) bool { return c.Name == s.counter })
 }
@@ -59,6 +76,7 @@ var figureRules = []rule[writerFor]{
 	{name: "lacks a threshold that another has", reason: Unsupported, broken: writerFor.lacksThreshold},
 	{name: "does not keep the summary", reason: Unsupported, broken: writerFor.lacksSummary},
 	{name: "splits by other tags", reason: Unsupported, broken: writerFor.lacksSplit},
+	{name: "does not split by a tag", reason: Unsupported, broken: writerFor.lacksTags},
 	{name: "has other routes than another", reason: Unsupported, broken: writerFor.lacksRouting},
 	{name: "folded series without saying which", broken: writerFor.foldedUnsaid},
 }
@@ -92,13 +110,23 @@ func (w writerFor) lacksSummary() bool {
 
 // lacksSplit is only for logs, since Go services choose their tags in code, series by series.
 func (w writerFor) lacksSplit() bool {
-	return w.tagged() && w.Head.Origin == record.Log && w.lacks(w.subject.split)
+	return w.subject.split != record.Topic{} && w.Head.Origin == record.Log && w.lacks(w.subject.split)
+}
+
+// lacksTags is like lacksSplit, but content with any split that has the tags among its own.
+func (w writerFor) lacksTags() bool {
+	if w.subject.someTags == "" || w.Head.Origin != record.Log {
+		return false
+	}
+	wanted := strings.Split(w.subject.someTags, "\t")
+	return !slices.ContainsFunc(w.Head.Abilities, func(a record.Ability) bool {
+		disproved := a.Assumed && len(w.Splits) > 0 && !slices.Contains(w.Splits, a.Topic)
+		return a.Kind == w.subject.stretch.Kind && a.SplitsBy(wanted) && !w.lacks(a.Topic) && !disproved
+	})
 }
 
 func (w writerFor) lacksRouting() bool { return slices.ContainsFunc(w.routings, w.lacks) }
 
 func (w writerFor) foldedUnsaid() bool {
-	return w.tagged() && max(w.Head.BlurredBefore, w.Blurred) > w.subject.stretch.Span.From
+	return w.subject.tagged() && max(w.Head.BlurredBefore, w.FoldedBefore) > w.subject.stretch.Span.From
 }
-
-func (w writerFor) tagged() bool { return w.subject.split != record.Topic{} }

@@ -15,6 +15,8 @@ type Fleet struct {
 	// Now is the present second, and Unsure the last at which a writer may have been overlooked.
 	Now, Unsure   int64
 	ExpectedHosts int
+	// End is the second at which the latest windows end. It is needed only to ask about earlier ones.
+	End int64
 }
 
 // Alone returns the fleet that has only one writer, all of whose pages are at hand.
@@ -46,21 +48,30 @@ type standing struct {
 	// best is the coverage of a figure from which no writer is missing.
 	best    Coverage
 	present []*Writer
-	faults  []Reason // of those that are present
+	// faults go with present, and faulty counts those that are not empty.
+	faults []Reason
+	faulty int
+	// thresholds has those of each counter that has been asked about.
+	thresholds map[string][]record.Topic
 }
 
 func (f *Fleet) standingIn(s Stretch) *standing {
 	st := &standing{best: Coverage{End: s.Span.To}}
 	hosts := make(map[string]struct{}, len(f.Writers))
 	for _, w := range f.Writers {
-		if w.Head.Through >= s.Span.To && !w.Head.Retired {
+		if f.isUpToDate(w, s) {
 			hosts[w.Head.Host] = struct{}{}
 		}
 		began := cmp.Or(w.Head.Began, record.Never)
 		st.best.Seconds = max(st.best.Seconds, s.Span.After(began))
-		if w.Present(s.Span) {
-			st.present = append(st.present, w)
-			st.faults = append(st.faults, w.Fault(s))
+		if !f.hasPart(w, s) {
+			continue
+		}
+		fault := w.Fault(s)
+		st.present = append(st.present, w)
+		st.faults = append(st.faults, fault)
+		if fault != "" {
+			st.faulty++
 		}
 	}
 	st.best.Hosts = len(hosts)
@@ -68,4 +79,29 @@ func (f *Fleet) standingIn(s Stretch) *standing {
 		st.best = st.best.missingAtLeast(rule.missing(f, s.Span, len(hosts)))
 	}
 	return st
+}
+
+// isPast reports whether there is a later stretch of the same length.
+func (f *Fleet) isPast(s Stretch) bool { return f.End != 0 && s.Span.To+s.Width <= f.End }
+
+// isUpToDate reports whether a writer makes its host one of the stretch's Hosts.
+func (f *Fleet) isUpToDate(w *Writer, s Stretch) bool {
+	if w.Head.Through < s.Span.To || !w.Head.Origin.Known() {
+		return false
+	}
+	if f.isPast(s) {
+		return w.Head.Began < s.Span.To // it may have retired since
+	}
+	return !w.Head.Retired
+}
+
+// hasPart reports whether a writer has, or may have, counts in a stretch.
+func (f *Fleet) hasPart(w *Writer, s Stretch) bool {
+	cameLater := f.isPast(s) && w.Head.Began >= s.Span.To && w.Fault(s) == ""
+	if cameLater {
+		return false
+	}
+	// A host that is missing from a window is not taken to have served nothing in its last steps.
+	fellSilentInWhole := s.isStep() && w.Awaited() && w.Present(s.Whole)
+	return w.Present(s.Span) || fellSilentInWhole
 }

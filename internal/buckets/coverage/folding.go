@@ -1,6 +1,8 @@
 package coverage
 
 import (
+	"slices"
+
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
@@ -52,6 +54,52 @@ func (v *Verdicts) OfSeries(s Stretch, all []Folding) []Coverage {
 	}
 	for i, f := range all {
 		if anyPartlyFolded && f.Series.Tagged() && f.Series.IsFolded() {
+			verdicts[i] = verdicts[i].missingAtLeast(1)
+		}
+	}
+	return verdicts
+}
+
+// Selection is the evidence on folding for a figure that adds up some of a counter's tagged series.
+type Selection struct {
+	// Series are the only ones of the selection that a writer can have folded.
+	Series []Folding
+	// Unlisted is set if series were folded, and it cannot be said which of them the selection would have.
+	Unlisted bool
+	// Rest is set if the selection is the series "other", and stands for all that the others lack.
+	Rest bool
+}
+
+// selectionRules are for a selection that is not the rest.
+var selectionRules = []rule[selectionIn]{
+	{name: "any folded series may belong to it", broken: selectionIn.unlisted},
+	{name: "one of its series may be folded", broken: selectionIn.partlyFolded},
+}
+
+// selectionIn is the evidence on a selection in one span.
+type selectionIn struct {
+	Selection
+	span window.Range
+}
+
+func (s selectionIn) unlisted() bool { return s.Unlisted }
+
+func (s selectionIn) partlyFolded() bool {
+	return slices.ContainsFunc(s.Series, func(f Folding) bool { return f.partlyFolded(s.span) })
+}
+
+// OfSelections is [Verdicts.OfSeries] for the rows into which some tags split a figure.
+func (v *Verdicts) OfSelections(f Figure, all []Selection) []Coverage {
+	verdicts := slices.Repeat([]Coverage{v.Of(f)}, len(all))
+	anyPartlyFolded := false
+	for i, s := range all {
+		if !s.Rest && firstBroken(selectionRules, selectionIn{Selection: s, span: f.Span}) != nil {
+			verdicts[i] = verdicts[i].missingAtLeast(1)
+			anyPartlyFolded = true
+		}
+	}
+	for i, s := range all {
+		if anyPartlyFolded && s.Rest {
 			verdicts[i] = verdicts[i].missingAtLeast(1)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
@@ -38,7 +37,7 @@ func (f Fleet) Verdicts() *Verdicts {
 }
 
 // Of returns the coverage of a figure, as far as the writers and the fleet go. For
-// a tagged series, [Verdicts.OfSeries] takes folding into account too.
+// tagged series, [Verdicts.OfSeries] and [Verdicts.OfSelections] take folding into account too.
 func (v *Verdicts) Of(f Figure) Coverage {
 	s := f.subject()
 	verdict, known := v.decided[s]
@@ -46,11 +45,17 @@ func (v *Verdicts) Of(f Figure) Coverage {
 		verdict = v.decide(&s)
 		v.decided[s] = verdict
 	}
+	if f.Damaged {
+		return verdict.missingAtLeast(1)
+	}
 	return verdict
 }
 
 func (v *Verdicts) decide(s *subject) Coverage {
 	st := v.standing(s.stretch)
+	if st.faulty == 0 && s.isPlainCount() {
+		return st.best
+	}
 	evidence := writerFor{subject: s}
 	if s.stretch.Kind == record.Latency {
 		evidence.thresholds = v.Thresholds(s.stretch, s.counter)
@@ -87,8 +92,12 @@ func (v *Verdicts) standing(s Stretch) *standing {
 // Thresholds returns the topics of a counter's latency thresholds in a stretch. It
 // has those of its own writers, so one that has left takes its own with it.
 func (v *Verdicts) Thresholds(s Stretch, counter string) []record.Topic {
-	var topics []record.Topic
-	for _, w := range v.standing(s).present {
+	st := v.standing(s)
+	topics, known := st.thresholds[counter]
+	if known {
+		return topics
+	}
+	for _, w := range st.present {
 		for _, a := range w.Head.Abilities {
 			if a.Kind != record.Latency || a.Counter != counter || slices.Contains(topics, a.Topic) {
 				continue
@@ -99,6 +108,10 @@ func (v *Verdicts) Thresholds(s Stretch, counter string) []record.Topic {
 			}
 		}
 	}
+	if st.thresholds == nil {
+		st.thresholds = map[string][]record.Topic{}
+	}
+	st.thresholds[counter] = topics
 	return topics
 }
 
@@ -130,7 +143,7 @@ func (st *standing) routings(s *subject) []record.Topic {
 // and each that went silent before it and is still awaited.
 func (v *Verdicts) NameAbsent(s Stretch) {
 	for _, w := range v.fleet.Writers {
-		if w.Present(s.Span) || w.Awaited() {
+		if v.fleet.hasPart(w, s) || w.Awaited() {
 			v.name(w, s, w.Fault(s))
 		}
 	}
@@ -155,15 +168,4 @@ func (v *Verdicts) Absences() []Absence {
 		return cmp.Or(cmp.Compare(a.Window, b.Window), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Reason, b.Reason))
 	})
 	return list
-}
-
-// Host returns the writer's host name, which is "unknown" if its head is gone.
-func (w *Writer) Host() string { return cmp.Or(w.Head.Host, series.Unknown) }
-
-// Lag returns how many seconds the writer's counts are behind a second.
-func (w *Writer) Lag(now int64) int64 {
-	if w.Head.Version == 0 {
-		return max(now-w.Heard, 0)
-	}
-	return max(now-w.Head.Through, 0)
 }

@@ -1,9 +1,11 @@
 package coverage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
@@ -17,8 +19,12 @@ type Writer struct {
 	BadClock bool
 	// Succeeded is when the next writer of its host began to count, or 0 if there is none.
 	Succeeded int64
-	// Blurred is the end of its last page that has folded series and does not say which.
-	Blurred int64
+	// HostHash is the roster's word on its host, which is there even if its head is gone.
+	HostHash uint32
+	// FoldedBefore is the end of its last page that has folded series and does not say which.
+	FoldedBefore int64
+	// Splits are the topics of the tags that its pages were seen to have, if they were looked at for that.
+	Splits []record.Topic
 	// Lacking are the pages that are needed, and that could not be had.
 	Lacking []record.PageID
 }
@@ -28,14 +34,14 @@ type Writer struct {
 func (w *Writer) Present(span window.Range) bool {
 	heard := w.Heard >= span.From
 	// By a clock that is a little ahead, it may have begun to count in the stretch.
-	aliveByOwnClock := !w.BadClock && w.lastBeat() >= span.From
+	aliveByOwnClock := !w.BadClock && w.Head.Beat() >= span.From
 	replacedUnfinished := w.Succeeded > span.From && !w.Head.Finished()
 	return heard || aliveByOwnClock || replacedUnfinished
 }
 
-// Awaited reports whether the writer is a log host that nobody has said is gone.
+// Awaited reports whether the writer is expected back, and nobody has said that it is gone.
 func (w *Writer) Awaited() bool {
-	return w.Head.Origin == record.Log && w.Head.Version > 0 && !w.Head.Retired && w.Succeeded == 0
+	return w.Head.Returns() && w.Head.Version > 0 && !w.Head.Retired && w.Succeeded == 0
 }
 
 // Fault says why the writer's pages do not cover a stretch, or nothing if they do.
@@ -46,12 +52,21 @@ func (w *Writer) Fault(s Stretch) Reason {
 	return ""
 }
 
-// lastBeat returns the second, by the writer's own clock, at which it wrote its head.
-func (w *Writer) lastBeat() int64 { return w.Head.BeatMilli / 1000 }
+// Host returns the writer's host name, which is "unknown" if its head is gone.
+func (w *Writer) Host() string { return cmp.Or(w.Head.Host, series.Unknown) }
+
+// Lag returns how many seconds the writer's counts are behind a second.
+func (w *Writer) Lag(now int64) int64 {
+	if w.Head.Version == 0 {
+		return max(now-w.Heard, 0)
+	}
+	return max(now-w.Head.Through, 0)
+}
 
 // writerRules are in order: the first that a writer breaks gives the reason.
 var writerRules = []rule[writerIn]{
 	{name: "its head is gone", reason: Lost, broken: writerIn.headless},
+	{name: "its origin is a later release's", reason: Unsupported, broken: writerIn.unknownOrigin},
 	{name: "replaced before it had finished", reason: Lost, broken: writerIn.replacedShort},
 	{name: "its successor counted the same seconds", reason: Lost, broken: writerIn.countedTwice},
 	{name: "stopped before the end", reason: Stopped, broken: writerIn.stoppedShort},
@@ -73,6 +88,8 @@ type writerIn struct {
 
 func (w writerIn) headless() bool { return w.Head.Version == 0 }
 
+func (w writerIn) unknownOrigin() bool { return !w.Head.Origin.Known() }
+
 // short reports whether the writer has more to count in the stretch.
 func (w writerIn) short() bool { return w.Head.Through < w.stretch.Span.To && !w.Head.Finished() }
 
@@ -84,18 +101,18 @@ func (w writerIn) countedTwice() bool {
 	if w.Succeeded == 0 || len(w.Head.Pages) == 0 {
 		return false
 	}
-	return w.stretch.Span.Overlaps(window.Range{From: w.Succeeded, To: w.lastBeat() + 1})
+	return w.stretch.Span.Overlaps(window.Range{From: w.Succeeded, To: w.Head.Beat() + 1})
 }
 
 func (w writerIn) stoppedShort() bool { return w.Head.Stopped && w.short() }
 
 // wrongClock spares a finished writer, unless its counts lie in our future.
 func (w writerIn) wrongClock() bool {
-	mayMatter := !w.Head.Finished() || w.lastBeat() > w.Heard
+	mayMatter := !w.Head.Finished() || w.Head.Beat() > w.Heard
 	return w.BadClock && mayMatter
 }
 
-func (w writerIn) silentShort() bool { return w.short() && w.lastBeat() < w.stretch.Span.To }
+func (w writerIn) silentShort() bool { return w.short() && w.Head.Beat() < w.stretch.Span.To }
 
 func (w writerIn) cannotRead() bool {
 	fallsShort := w.short() || w.lostCounts()

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,6 +40,22 @@ func (t Topic) ByTags(key series.Key) Topic {
 		t.Detail += "\t" + name
 	}
 	return t
+}
+
+// Tags is the reverse of ByTags. It returns nil for any other topic.
+func (t Topic) Tags() []string {
+	names, ok := strings.CutPrefix(t.Detail, tagsLead+"\t")
+	if !ok {
+		return nil
+	}
+	return strings.Split(names, "\t")
+}
+
+// SplitsBy reports whether the topic is a split by tags that include some names.
+func (t Topic) SplitsBy(names []string) bool {
+	tags := t.Tags()
+	isLacking := func(name string) bool { return !slices.Contains(tags, name) }
+	return tags != nil && !slices.ContainsFunc(names, isLacking)
 }
 
 // Within returns the topic of a latency threshold.

@@ -1,15 +1,13 @@
 package sums
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/buckets/summary"
 )
 
 // Report is all that can be said of a fleet at one moment.
@@ -19,105 +17,165 @@ type Report struct {
 	Totals    []Total
 	Latencies []Latency
 	Tops      []Top
+	Distincts []Distinct
 	// Absences are by window, and then by host.
 	Absences []Absence
 }
 
 // Append adds another report to this one.
 func (r *Report) Append(o Report) {
-	r.Totals, r.Latencies = append(r.Totals, o.Totals...), append(r.Latencies, o.Latencies...)
-	r.Tops, r.Absences = append(r.Tops, o.Tops...), append(r.Absences, o.Absences...)
+	r.Totals = append(r.Totals, o.Totals...)
+	r.Latencies = append(r.Latencies, o.Latencies...)
+	r.Tops = append(r.Tops, o.Tops...)
+	r.Distincts = append(r.Distincts, o.Distincts...)
+	r.Absences = append(r.Absences, o.Absences...)
 }
 
-// Keep drops the totals, latencies and tops that are not wanted. Absences are of no kind, and stay.
+// Keep drops the results that are not wanted. Absences are of no kind, and stay.
 func (r *Report) Keep(wanted func(record.Kind, Scope) bool) {
 	r.Totals = slices.DeleteFunc(r.Totals, func(t Total) bool { return !wanted(record.Counts, t.Scope) })
 	r.Latencies = slices.DeleteFunc(r.Latencies, func(l Latency) bool { return !wanted(record.Latency, l.Scope) })
-	r.Tops = slices.DeleteFunc(r.Tops, func(t Top) bool { return !wanted(record.Top, t.Scope) })
+	r.Tops = slices.DeleteFunc(r.Tops, func(t Top) bool { return !wanted(t.Kind, t.Scope) })
+	r.Distincts = slices.DeleteFunc(r.Distincts, func(d Distinct) bool { return !wanted(record.Distinct, d.Scope) })
 }
 
-// Scope is what every point is about.
-type Scope struct {
-	Prefix string
-	Origin record.Origin
-	Window window.Length
-	Coverage
-}
-
-// Absence is a host that is missing from something in a window, or that went
-// silent before it and is still awaited. Only End is set in its Coverage.
-type Absence struct {
-	Scope
-	Host   string
-	Reason Reason
-	// Lag is how many seconds its counts are behind the present.
-	Lag int64
-}
-
-// Report returns what the table has as of the last Move.
-func (t *Table) Report(f Fleet) (r Report) {
-	if len(f.Writers) == 0 {
-		return r
+// Report returns what the table has as of the last Move, given the writers whose pages it has.
+func (t *Table) Report(fleet coverage.Fleet) Report {
+	var report Report
+	if len(fleet.Writers) == 0 {
+		return report
 	}
-	j := &judge{Table: t, Fleet: f, verdicts: f.Verdicts()}
-	r.Totals, r.Latencies, r.Tops = j.totals(), j.latencies(), j.tops()
-	for _, length := range t.lengths {
-		j.verdicts.NameAbsent(coverage.Window(record.Counts, length, t.end))
+	r := newResults(fleet)
+	writers := t.heardInAnyWindow(fleet.Writers)
+	counted := t.counts.weighed()
+	for _, c := range countersOf(writers) {
+		report.Totals = append(report.Totals, t.totals(r, c, counted[c.Name])...)
 	}
-	for _, a := range j.verdicts.Absences() {
-		scope := j.scope(a.Window, Coverage{End: a.Window.Ending(t.end).To})
-		r.Absences = append(r.Absences, Absence{Scope: scope, Host: a.Host, Reason: a.Reason, Lag: a.Lag})
+	timed := t.latency.weighed()
+	for _, name := range timersOf(writers) {
+		report.Latencies = append(report.Latencies, t.latencies(r, name, timed[name])...)
 	}
-	return r
+	for _, kind := range record.WindowedKinds() {
+		if !isMergedAfresh(kind) {
+			continue
+		}
+		for _, topic := range activeTopics(writers, kind) {
+			t.reportSummaries(&report, r, topic)
+		}
+	}
+	for _, s := range t.stretches(record.Counts) {
+		r.verdicts.NameAbsent(s)
+	}
+	report.Absences = r.absences(t.end)
+	return report
 }
 
-// judge works out the coverage of each point in a report.
-type judge struct {
-	*Table
-	Fleet
-	verdicts *coverage.Verdicts
-}
-
-func (j *judge) scope(length window.Length, c Coverage) Scope {
-	return Scope{Prefix: j.Prefix, Origin: j.Origin, Window: length, Coverage: c}
-}
-
-// active returns the topics of a kind that some writer has counted, in order.
-func (j *judge) active(kind record.Kind) []record.Topic {
-	topics, start := map[record.Topic]bool{}, j.lengths[len(j.lengths)-1].Ending(j.end).From
-	for _, w := range j.Writers {
-		for _, a := range w.Head.Abilities {
-			if a.Kind == kind && a.Active && w.Heard >= start {
-				topics[a.Topic] = true
+// Sums returns the totals of some counters with no verdict: only Window and End are set in their scopes.
+func (t *Table) Sums(counters []record.Counter) []Total {
+	var totals []Total
+	counted := t.counts.weighed()
+	for _, c := range counters {
+		for _, row := range arrange(c.Name, counted[c.Name], t.maxSeries) {
+			for _, s := range t.stretches(record.Counts) {
+				scope := Scope{Window: s.Length(), Coverage: coverage.Coverage{End: s.Span.To}}
+				counts := t.counts.window(s).byClass(row.Parts)
+				totals = append(totals, Total{Scope: scope, Series: row.Key, Web: c.Web, ByClass: counts})
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Keys(topics), func(a, b record.Topic) int {
-		return cmp.Or(cmp.Compare(a.Counter, b.Counter), cmp.Compare(a.Detail, b.Detail))
-	})
+	return totals
 }
 
-// folding returns the evidence on whether some of a series' counts in window w went to another.
-func (j *judge) folding(kind record.Kind, w int, row line[*running]) coverage.Folding {
-	f := coverage.Folding{Series: row.Key}
-	if row.Key.IsFolded() {
-		return f
-	}
-	s := row.Parts[0]
-	f.Crowded = max(s.doubtful, j.folds.crowded)
-	if len(j.folds.series.Values) == 0 {
-		return f
-	}
-	if kind == record.Latency {
-		w += len(j.lengths)
-	}
-	total := func(key series.Key, class series.Class) int64 {
-		if marks := j.folds.series.Values[key]; marks != nil {
-			return j.folds.lanes[w].Total(marks.column + int(history.FoldClass(kind, class)))
+func (t *Table) heardInAnyWindow(writers []*coverage.Writer) []*coverage.Writer {
+	start := t.lengths[len(t.lengths)-1].Ending(t.end).From
+	return slices.DeleteFunc(slices.Clone(writers), func(w *coverage.Writer) bool { return w.Heard < start })
+}
+
+// stretches returns those of the windows that are a whole number of a kind's buckets.
+func (t *Table) stretches(kind record.Kind) []coverage.Stretch {
+	var all []coverage.Stretch
+	for _, length := range t.lengths {
+		if kind.Serves(length) {
+			all = append(all, coverage.Window(kind, length, t.end))
 		}
-		return 0
 	}
-	f.Hits = total(s.key.GroupKey(s.key.Group()), history.Hit)
-	f.Spared = total(s.key, history.Spared)
-	return f
+	return all
+}
+
+func (t *Table) totals(r results, c record.Counter, all []weighted[*seriesColumns]) []Total {
+	rows := arrange(c.Name, all, t.maxSeries)
+	stretches := t.stretches(record.Counts)
+	totals := make([]Total, len(rows)*len(stretches))
+	for w, s := range stretches {
+		inWindow := t.counts.window(s)
+		for i, verdict := range r.verdicts.OfSeries(s, t.foldings(s, rows)) {
+			totals[i*len(stretches)+w] = Total{
+				Scope:   r.scope(s.Length(), verdict),
+				Series:  rows[i].Key,
+				Web:     c.Web,
+				ByClass: inWindow.byClass(rows[i].Parts),
+			}
+		}
+	}
+	return totals
+}
+
+func (t *Table) latencies(r results, name string, all []weighted[*seriesColumns]) []Latency {
+	rows := arrange(name, all, min(t.maxSeries, history.MaxTimed))
+	stretches := t.stretches(record.Latency)
+	latencies := make([]Latency, len(rows)*len(stretches))
+	for w, s := range stretches {
+		inWindow := t.latency.window(s)
+		for i, verdict := range r.verdicts.OfSeries(s, t.foldings(s, rows)) {
+			h := t.latency.histogram(inWindow, rows[i].Parts)
+			r.setThresholds(h, s, name)
+			latencies[i*len(stretches)+w] = Latency{Scope: r.scope(s.Length(), verdict), Series: rows[i].Key, Histogram: h}
+		}
+	}
+	return latencies
+}
+
+// foldings returns, for each row, the evidence on whether some of its counts in a stretch went to another.
+func (t *Table) foldings(s coverage.Stretch, rows []line[*seriesColumns]) []coverage.Folding {
+	inWindow := t.folds.window(s)
+	total := func(column record.Column) int64 {
+		columns := t.folds.series.Values[column.Series]
+		if columns == nil {
+			return 0
+		}
+		return inWindow.Total(columns.first + int(column.Class))
+	}
+	foldings := make([]coverage.Folding, len(rows))
+	for i, row := range rows {
+		foldings[i].Series = row.Key
+		if row.Key.IsFolded() {
+			continue
+		}
+		if len(t.folds.series.Values) > 0 {
+			foldings[i] = foldingOf(row.Key, s.Kind, total)
+		}
+		foldings[i].Crowded = max(row.Parts[0].crowded, t.folds.crowded)
+	}
+	return foldings
+}
+
+// foldingOf looks a series up in the totals of some pages of folds.
+func foldingOf(key series.Key, kind record.Kind, total func(record.Column) int64) coverage.Folding {
+	group := key.GroupKey(key.Group())
+	return coverage.Folding{
+		Series: key,
+		Hits:   total(record.Column{Series: group, Class: history.FoldClass(kind, history.Hit)}),
+		Spared: total(record.Column{Series: key, Class: history.FoldClass(kind, history.Spared)}),
+	}
+}
+
+func (t *Table) reportSummaries(report *Report, r results, topic record.Topic) {
+	for _, s := range t.stretches(topic.Kind) {
+		switch merged := t.summaries.merge(topic, s).(type) {
+		case *summary.Top:
+			report.Tops = append(report.Tops, r.tops(s, topic, merged)...)
+		case *summary.Distinct:
+			report.Distincts = append(report.Distincts, r.distinct(s, topic, merged))
+		}
+	}
 }

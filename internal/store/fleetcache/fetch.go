@@ -240,6 +240,6 @@ func (r *Reader) vet(x *want, err error) {
 	}
 	// The first release does not say which series it has folded.
 	if x.page != nil && !x.writer.Head.Annexed && history.Blurs(x.page) {
-		x.writer.Blurred = max(x.writer.Blurred, x.page.ID.Range().To)
+		x.writer.FoldedBefore = max(x.writer.FoldedBefore, x.page.ID.Range().To)
 	}
 }
