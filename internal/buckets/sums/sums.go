@@ -21,7 +21,8 @@ import (
 // ByClass is a count for each class of status.
 type ByClass [series.Classes]int64
 
-var errorClass = series.ClassOf(500)
+// errorClass is that of the statuses 5xx.
+const errorClass = 5
 
 // Sum returns the total of all classes.
 func (c ByClass) Sum() int64 {
