@@ -24,7 +24,7 @@ type binaryClient struct {
 }
 
 func newBinaryClient(socket io.Writer, replies *bufio.Reader) *binaryClient {
-	return &binaryClient{bufio.NewWriterSize(socket, maxGetBytes+1024), replies}
+	return &binaryClient{requests: bufio.NewWriterSize(socket, maxGetBytes+1024), replies: replies}
 }
 
 // call sends a request, and returns the first reply whatever its status.
@@ -72,11 +72,15 @@ func (c *binaryClient) greet(username, password string) error {
 // logIn sends the password only to a server that asks for SASL PLAIN.
 func (c *binaryClient) logIn(username, password string) error {
 	offer, err := c.call(packet{op: opMechanisms})
-	if err != nil || offer.status != statusOK {
+	if err != nil {
 		return err
 	}
+	if offer.status != statusOK { // it has no SASL, and asks for no password
+		return nil
+	}
 	if !slices.Contains(strings.Fields(string(offer.value)), "PLAIN") {
-		return fmt.Errorf("offers the SASL mechanisms %.80q: add plain to mech_list in its SASL configuration", offer.value)
+		return fmt.Errorf("offers the SASL mechanisms %.80q: add plain to mech_list in its SASL configuration",
+			offer.value)
 	}
 	// The reply's text stays out of the error, in case it repeats the request.
 	reply, err := c.call(packet{op: opLogIn, key: "PLAIN", value: []byte("\x00" + username + "\x00" + password)})
@@ -86,31 +90,38 @@ func (c *binaryClient) logIn(username, password string) error {
 	return err
 }
 
-func (c *binaryClient) get(key string) ([]byte, error) { return c.value(packet{op: opGet, key: key}) }
+func (c *binaryClient) get(key string) ([]byte, error) {
+	return c.value(packet{op: opGet, key: key})
+}
 
 // getMulti numbers its requests, so that replies need not repeat their keys. The
 // reply to the closing no-op says that the keys not heard of are absent.
 func (c *binaryClient) getMulti(keys []string, visit func(key string, item Item)) error {
 	for i, key := range keys {
-		(&packet{op: opGetQuietly, opaque: uint32(i), key: key}).write(c.requests)
+		request := packet{op: opGetQuietly, opaque: uint32(i), key: key}
+		request.write(c.requests)
 	}
-	(&packet{op: opNoop, opaque: uint32(len(keys))}).write(c.requests)
+	end := packet{op: opNoop, opaque: uint32(len(keys))}
+	end.write(c.requests)
 	if err := c.requests.Flush(); err != nil {
 		return err
 	}
-	for next := uint32(0); ; {
+	var next uint32 // the first request that may still be answered
+	for {
 		reply, err := readReply(c.replies)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		awaited := reply.op == opGetQuietly && next <= reply.opaque && reply.opaque < end.opaque
+		switch {
 		case reply.status != statusOK && reply.status != statusNotFound:
 			return reply.unexpected()
-		case reply.op == opNoop && reply.opaque == uint32(len(keys)):
+		case reply.op == end.op && reply.opaque == end.opaque:
 			return nil
-		case reply.op != opGetQuietly || reply.opaque < next || reply.opaque >= uint32(len(keys)):
+		case !awaited:
 			return errOutOfStep
 		case reply.status == statusOK:
-			visit(keys[reply.opaque], Item{reply.value, reply.cas})
+			visit(keys[reply.opaque], Item{Value: reply.value, CAS: reply.cas})
 		}
 		next = reply.opaque + 1
 	}
@@ -128,18 +139,22 @@ func (c *binaryClient) set(key string, value []byte, expiration int32) error {
 }
 
 func (c *binaryClient) compareAndSwap(key string, item Item, expiration int32) error {
-	op := opSet
+	// Unlike a set with a version, a replace can never create the key, and memcached
+	// does not delete the key when it has no room for the new value.
+	op := opReplace
 	if item.CAS == 0 {
 		op = opAdd
 	}
 	reply, err := c.call(storing(op, key, item, expiration))
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case reply.status == statusNotFound || reply.status == statusExists || reply.status == statusNotStored:
-		return ErrConflict
 	}
-	return reply.err()
+	switch reply.status {
+	case statusNotFound, statusExists, statusNotStored:
+		return ErrConflict
+	default:
+		return reply.err()
+	}
 }
 
 func (c *binaryClient) delete(key string) error {
@@ -164,11 +179,15 @@ func (c *binaryClient) increment(key string, delta uint64) (uint64, error) {
 // stats gets a reply for each statistic, and then one with no name.
 func (c *binaryClient) stats(group string, visit func(name, value string)) error {
 	reply, err := c.call(packet{op: opStat, key: group})
-	for ; err == nil && reply.status == statusOK && reply.key != ""; reply, err = c.replyTo(opStat) {
+	for err == nil {
+		if reply.status != statusOK {
+			return fmt.Errorf("stats: %w: %.80q", ErrRefused, reply.value)
+		}
+		if reply.key == "" {
+			return nil
+		}
 		visit(reply.key, string(reply.value))
-	}
-	if err == nil && reply.status != statusOK {
-		return fmt.Errorf("stats: %w: %.80q", ErrRefused, reply.value)
+		reply, err = c.replyTo(opStat)
 	}
 	return err
 }

@@ -29,13 +29,13 @@ type Bucket struct {
 
 // Bucket returns the bucket of a prefix; "" means [DefaultPrefix].
 func (p *Pool) Bucket(prefix string) *Bucket {
-	return &Bucket{p, Key(cmp.Or(prefix, DefaultPrefix), "")}
+	return &Bucket{pool: p, lead: Key(cmp.Or(prefix, DefaultPrefix), "")}
 }
 
 // Get returns a key's value, or [ErrMiss].
 func (b *Bucket) Get(ctx context.Context, key string) (value []byte, err error) {
 	key = b.lead + key
-	err = b.pool.place(key).onKey(ctx, key, true, func(c *conn) (err error) {
+	err = b.pool.place(key).onKey(ctx, key, repeatable, func(c *conn) (err error) {
 		value, err = c.get(key)
 		return err
 	})
@@ -105,22 +105,31 @@ func (b *Bucket) Increment(ctx context.Context, key string, delta uint64) (uint6
 
 // IncrementWithExpiry is Increment with the expiry for a key that it creates;
 // 0 means for ever. Later increments do not extend it.
-func (b *Bucket) IncrementWithExpiry(ctx context.Context, key string, delta uint64, expiry time.Duration) (total uint64, err error) {
+func (b *Bucket) IncrementWithExpiry(
+	ctx context.Context, key string, delta uint64, expiry time.Duration,
+) (total uint64, err error) {
 	key = b.lead + key
-	err = b.pool.place(key).onKey(ctx, key, false, func(c *conn) (err error) {
-		for range maxIncrementTries {
-			if total, err = c.increment(key, delta); !errors.Is(err, ErrMiss) {
-				return err
-			}
-			err = c.compareAndSwap(key, Item{Value: strconv.AppendUint(nil, delta, 10)}, expiration(expiry))
-			if err == nil {
-				total = delta
-			}
-			if !errors.Is(err, ErrConflict) {
-				return err
-			}
-		}
-		return fmt.Errorf("key %s could be neither incremented nor created in %d tries", key, maxIncrementTries)
+	err = b.pool.place(key).onKey(ctx, key, onlyOnce, func(c *conn) (err error) {
+		total, err = incrementOrCreate(c, key, delta, expiry)
+		return err
 	})
 	return total, err
+}
+
+func incrementOrCreate(c *conn, key string, delta uint64, expiry time.Duration) (uint64, error) {
+	for range maxIncrementTries {
+		total, err := c.increment(key, delta)
+		if !errors.Is(err, ErrMiss) {
+			return total, err
+		}
+		first := Item{Value: strconv.AppendUint(nil, delta, 10)}
+		err = c.compareAndSwap(key, first, expiration(expiry))
+		if err == nil {
+			return delta, nil
+		}
+		if !errors.Is(err, ErrConflict) {
+			return 0, err
+		}
+	}
+	return 0, fmt.Errorf("key %s could be neither incremented nor created in %d tries", key, maxIncrementTries)
 }

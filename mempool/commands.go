@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -17,6 +18,8 @@ var (
 	ErrRefused = errors.New("command refused")
 	// ErrBusy is the [ErrRefused] of a server that may agree if asked again soon.
 	ErrBusy = fmt.Errorf("%w for now", ErrRefused)
+	// ErrTooManyConnections means that the server is at its limit, and has turned a new connection away.
+	ErrTooManyConnections = errors.New("has too many open connections: raise its limit (-c) or lower connections")
 
 	errNotNumber = errors.New("cannot increment a non-numeric value")
 	errTooLarge  = errors.New("the value is too large for it: raise its limit on an item's size (-I)")
@@ -68,16 +71,10 @@ func (s *Server) getMulti(ctx context.Context, keys []string, lead string) (map[
 	}
 	items := make(map[string]Item, len(keys))
 	keep := func(key string, item Item) { items[strings.TrimPrefix(key, lead)] = item }
-	keyOverhead := len(" ")
-	if s.endpoint.protocol == Binary {
-		keyOverhead = headerBytes
-	}
-	return items, s.do(ctx, true, func(c *conn) error {
-		for rest := keys; len(rest) > 0; {
-			n := 0
-			for size := 0; n < len(rest) && size < maxGetBytes; n++ {
-				size += len(rest[n]) + keyOverhead
-			}
+	err := s.do(ctx, repeatable, func(c *conn) error {
+		rest := keys
+		for len(rest) > 0 {
+			n := s.keysInOneGet(rest)
 			if err := c.getMulti(rest[:n], keep); err != nil {
 				return err
 			}
@@ -85,22 +82,43 @@ func (s *Server) getMulti(ctx context.Context, keys []string, lead string) (map[
 		}
 		return nil
 	})
+	return items, err
+}
+
+// keysInOneGet returns how many of the first keys make a request of about maxGetBytes.
+func (s *Server) keysInOneGet(keys []string) int {
+	keyOverhead := len(" ")
+	if s.endpoint.protocol == Binary {
+		keyOverhead = headerBytes
+	}
+	size := 0
+	for i, key := range keys {
+		if size >= maxGetBytes {
+			return i
+		}
+		size += len(key) + keyOverhead
+	}
+	return len(keys)
 }
 
 // Set stores a value until the expiry has passed; 0 means for ever.
 func (s *Server) Set(ctx context.Context, key string, value []byte, expiry time.Duration) error {
-	return s.onKey(ctx, key, true, func(c *conn) error { return c.set(key, value, expiration(expiry)) })
+	return s.onKey(ctx, key, repeatable, func(c *conn) error {
+		return c.set(key, value, expiration(expiry))
+	})
 }
 
 // CompareAndSwap stores item.Value if the key is still at version item.CAS or,
 // for a CAS of 0, if it is absent. Otherwise it returns [ErrConflict].
 func (s *Server) CompareAndSwap(ctx context.Context, key string, item Item, expiry time.Duration) error {
-	return s.onKey(ctx, key, true, func(c *conn) error { return c.compareAndSwap(key, item, expiration(expiry)) })
+	return s.onKey(ctx, key, repeatable, func(c *conn) error {
+		return c.compareAndSwap(key, item, expiration(expiry))
+	})
 }
 
 // Delete removes a key, or returns [ErrMiss].
 func (s *Server) Delete(ctx context.Context, key string) error {
-	return s.onKey(ctx, key, true, func(c *conn) error { return c.delete(key) })
+	return s.onKey(ctx, key, repeatable, func(c *conn) error { return c.delete(key) })
 }
 
 // Stats returns the server's general statistics, by name. A server that gives
@@ -109,13 +127,18 @@ func (s *Server) Stats(ctx context.Context) (map[string]string, error) { return 
 
 // StatsOf is Stats for one of memcached's groups, such as "settings" or "slabs".
 func (s *Server) StatsOf(ctx context.Context, group string) (map[string]string, error) {
-	if strings.ContainsFunc(group, func(r rune) bool { return r < 'a' || r > 'z' }) || len(group) > maxKeyBytes {
+	notLetter := func(r rune) bool { return r < 'a' || r > 'z' }
+	if strings.ContainsFunc(group, notLetter) || len(group) > maxKeyBytes {
 		return nil, fmt.Errorf("%.60q is not a group of statistics", group)
 	}
 	stats := map[string]string{}
-	return stats, s.list(ctx, "stats", func(c *conn, heard *bool) error {
-		return c.stats(group, func(name, value string) { stats[name], *heard = value, true })
+	err := s.list(ctx, "stats", func(c *conn, heard func()) error {
+		return c.stats(group, func(name, value string) {
+			heard()
+			stats[name] = value
+		})
 	})
+	return stats, err
 }
 
 // EachKey calls visit with every key on the server and the bytes that its item
@@ -123,44 +146,48 @@ func (s *Server) StatsOf(ctx context.Context, group string) (map[string]string, 
 // gives [ErrBusy]. A proxy, a server that has the command turned off, and any
 // server in the [Binary] protocol give [ErrRefused].
 func (s *Server) EachKey(ctx context.Context, visit func(key string, itemBytes int)) error {
-	return s.list(ctx, "lru_crawler metadump", func(c *conn, heard *bool) error {
+	return s.list(ctx, "lru_crawler metadump", func(c *conn, heard func()) error {
 		return c.eachKey(func(key string, itemBytes int) {
-			*heard = true
+			heard()
 			visit(key, itemBytes)
 		})
 	})
 }
 
-// list runs a command that not every server has. twemproxy refuses by hanging
-// up. So does a server that restarts, but not again on the new connection.
-func (s *Server) list(ctx context.Context, command string, call func(c *conn, heard *bool) error) error {
-	heard, hangUps := false, 0
-	err := s.do(ctx, true, func(c *conn) error {
-		err := call(c, &heard)
+// list runs a command that not every server has, which calls heard for each part of
+// the reply. twemproxy refuses by hanging up. So does a server that restarts, but
+// not again on the new connection.
+func (s *Server) list(ctx context.Context, command string, call func(c *conn, heard func()) error) error {
+	answered := false
+	hangUps := 0
+	err := s.do(ctx, repeatable, func(c *conn) error {
+		err := call(c, func() { answered = true })
 		if hungUp(err) {
 			hangUps++
 		}
 		return err
 	})
-	if hangUps == 2 && !heard {
+	if hangUps == 2 && !answered {
 		return fmt.Errorf("memcached %s: %s: %w: it hung up, as a proxy does", s.Addr(), command, ErrRefused)
 	}
 	return err
 }
 
-func (s *Server) onKey(ctx context.Context, key string, repeatable bool, call func(*conn) error) error {
+// onKey is do for a call with one key, which it checks first.
+func (s *Server) onKey(ctx context.Context, key string, retry retryPolicy, call func(*conn) error) error {
 	if err := ValidateKey(key); err != nil {
 		return err
 	}
-	return s.do(ctx, repeatable, call)
+	return s.do(ctx, retry, call)
 }
 
+// expiration returns an expiry as memcached takes it: whole seconds from now, or a date.
 func expiration(expiry time.Duration) int32 {
 	switch {
 	case expiry < 0:
 		return int32(maxRelativeExpiry/time.Second) + 1 // a date in 1970; the binary protocol has no negative numbers
 	case expiry > maxRelativeExpiry:
-		return int32(min(time.Now().Add(expiry).Unix(), 1<<31-1))
+		return int32(min(time.Now().Add(expiry).Unix(), math.MaxInt32))
 	default:
 		return int32((expiry + time.Second - 1) / time.Second)
 	}

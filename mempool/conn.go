@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -20,6 +21,9 @@ const (
 	// text command longer than a binary header, so that a server which expects
 	// one hangs up at once and does not wait for more.
 	helloKey = "_tc~hello~is~anyone~there"
+	// turnedAway is what a server at its limit of connections says before it hangs up.
+	// It has read nothing by then, so this comes as plain text whatever the protocol.
+	turnedAway = "ERROR Too many open connections"
 )
 
 var (
@@ -58,30 +62,44 @@ type client interface {
 	eachKey(visit func(key string, itemBytes int)) error
 }
 
+// dial returns a connection that memcached has answered on.
 func (e endpoint) dial(ctx context.Context) (*conn, error) {
-	dial := new(net.Dialer).DialContext
-	if e.tls != nil {
-		dial = (&tls.Dialer{Config: e.tls}).DialContext
-	}
-	socket, err := dial(ctx, e.network, e.addr)
+	socket, err := e.connect(ctx)
 	if err != nil {
-		if e.tls != nil && hungUp(err) {
-			err = fmt.Errorf("hung up during the TLS handshake (is TLS enabled on it?): %w", err)
-		}
 		return nil, err
 	}
-	c, replies := &conn{socket: socket}, bufio.NewReaderSize(socket, readBufferBytes)
+	c := &conn{socket: socket}
+	replies := bufio.NewReaderSize(socket, readBufferBytes)
 	if e.protocol == Binary {
 		c.client = newBinaryClient(socket, replies)
 	} else {
 		c.client = newTextClient(socket, replies)
 	}
-	defer context.AfterFunc(ctx, c.interrupt)()
+	stopWatching := context.AfterFunc(ctx, c.interrupt)
+	defer stopWatching()
 	if err := c.greet(e.username, e.password); err != nil {
 		c.close()
 		return nil, e.explain(err)
 	}
 	return c, nil
+}
+
+func (e endpoint) connect(ctx context.Context) (net.Conn, error) {
+	if e.tls == nil {
+		return new(net.Dialer).DialContext(ctx, e.network, e.addr)
+	}
+	dialer := tls.Dialer{Config: e.tls}
+	socket, err := dialer.DialContext(ctx, e.network, e.addr)
+	var notTLS tls.RecordHeaderError
+	switch {
+	case hungUp(err):
+		return nil, fmt.Errorf("hung up during the TLS handshake (is TLS enabled on it?): %w", err)
+	case errors.As(err, &notTLS) && strings.HasPrefix(turnedAway, string(notTLS.RecordHeader[:])):
+		// Only the first word is known, which a server without TLS may say as well.
+		return nil, fmt.Errorf("answered the TLS handshake with an error: TLS is not enabled on it, or it %w",
+			ErrTooManyConnections)
+	}
+	return socket, err
 }
 
 // explain names the options that make a server hang up on a greeting.

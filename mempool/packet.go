@@ -2,6 +2,7 @@ package mempool
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ const (
 	opGet        opcode = 0x00
 	opSet        opcode = 0x01
 	opAdd        opcode = 0x02
+	opReplace    opcode = 0x03
 	opDelete     opcode = 0x04
 	opIncrement  opcode = 0x05
 	opGetQuietly opcode = 0x09 // a miss has no reply
@@ -72,28 +74,30 @@ func (p *packet) write(w *bufio.Writer) {
 	b = binary.BigEndian.AppendUint32(b, uint32(len(p.extras)+len(p.key)+len(p.value)))
 	b = binary.BigEndian.AppendUint32(b, p.opaque)
 	b = binary.BigEndian.AppendUint64(b, p.cas)
-	_, _ = w.Write(append(append(b, p.extras...), p.key...))
+	b = append(b, p.extras...)
+	b = append(b, p.key...)
+	_, _ = w.Write(b)
 	_, _ = w.Write(p.value)
 }
 
 // readReply reads one reply, whose value is the caller's to keep.
 func readReply(r *bufio.Reader) (packet, error) {
-	// A text server's complaint is shorter than a header.
-	if first, err := r.Peek(1); err != nil {
+	if err := expectBinary(r); err != nil {
 		return packet{}, err
-	} else if first[0] != replyMagic {
-		return packet{}, errNotBinary
 	}
-	h, err := r.Peek(headerBytes)
+	header, err := r.Peek(headerBytes)
 	if err != nil {
 		return packet{}, err
 	}
 	p := packet{
-		op: opcode(h[1]), status: status(binary.BigEndian.Uint16(h[6:])),
-		opaque: binary.BigEndian.Uint32(h[12:]), cas: binary.BigEndian.Uint64(h[16:]),
+		op:     opcode(header[1]),
+		status: status(binary.BigEndian.Uint16(header[6:])),
+		opaque: binary.BigEndian.Uint32(header[12:]),
+		cas:    binary.BigEndian.Uint64(header[16:]),
 	}
-	keyBytes, extrasBytes := int64(binary.BigEndian.Uint16(h[2:])), int64(h[4])
-	valueBytes := int64(binary.BigEndian.Uint32(h[8:])) - keyBytes - extrasBytes
+	keyBytes := int64(binary.BigEndian.Uint16(header[2:]))
+	extrasBytes := int64(header[4])
+	valueBytes := int64(binary.BigEndian.Uint32(header[8:])) - keyBytes - extrasBytes
 	if valueBytes < 0 || valueBytes > maxValueBytes {
 		return packet{}, fmt.Errorf("damaged reply: a value of %d bytes", valueBytes)
 	}
@@ -109,15 +113,33 @@ func readReply(r *bufio.Reader) (packet, error) {
 	return p, err
 }
 
-func readBytes(r io.Reader, n int64) ([]byte, error) {
-	b := make([]byte, min(n, trustedBytes))
-	_, err := io.ReadFull(r, b)
-	for have := int64(len(b)); err == nil && have < n; have = int64(len(b)) {
-		b = append(b, make([]byte, min(n-have, have))...)
-		_, err = io.ReadFull(r, b[have:])
-	}
+// expectBinary waits for a reply's first byte. It does not wait for a whole header,
+// since a complaint in text may be shorter than that.
+func expectBinary(r *bufio.Reader) error {
+	first, err := r.Peek(1)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	if first[0] == replyMagic {
+		return nil
+	}
+	complaint, _ := r.Peek(r.Buffered()) // what is buffered can be had
+	if bytes.HasPrefix(complaint, []byte(turnedAway)) {
+		return ErrTooManyConnections
+	}
+	return errNotBinary
+}
+
+// readBytes reads n bytes. Past trustedBytes, it allocates no more than has arrived.
+func readBytes(r io.Reader, n int64) ([]byte, error) {
+	b := []byte{}
+	for int64(len(b)) < n {
+		have := int64(len(b))
+		more := min(n-have, max(have, trustedBytes))
+		b = append(b, make([]byte, more)...)
+		if _, err := io.ReadFull(r, b[have:]); err != nil {
+			return nil, err
+		}
 	}
 	return b, nil
 }

@@ -118,29 +118,23 @@ func (c Config) Validate() error {
 }
 
 func (c Config) endpoints() ([]endpoint, error) {
-	protocol := cmp.Or(c.Protocol, Text)
-	switch {
-	case protocol != Text && protocol != Binary:
-		return nil, fmt.Errorf("protocol: %q is neither text nor binary", c.Protocol)
-	case len(c.Servers) == 0:
-		return nil, errors.New("servers: none given")
-	case c.Connections < 0 || c.Connections > maxConnections:
-		return nil, fmt.Errorf("connections: %d is not between 1 and %d", c.Connections, maxConnections)
-	case c.Timeout < 0:
-		return nil, fmt.Errorf("timeout: %v is negative", c.Timeout)
-	case (c.Username == "") != (c.Password == ""):
-		return nil, errors.New("username and password: give both or neither")
-	case protocol == Text && strings.ContainsAny(c.Username+c.Password, " \r\n"):
-		return nil, errors.New("username and password: memcached's text protocol allows no space or line break in them")
-	case protocol == Binary && strings.ContainsAny(c.Username+c.Password, "\x00\r\n"):
-		return nil, errors.New("username and password: they may have no line break or zero byte")
+	if err := c.checkOptions(); err != nil {
+		return nil, err
 	}
 	var endpoints []endpoint
 	for _, server := range c.Servers {
-		e := endpoint{connections: cmp.Or(c.Connections, DefaultConnections), protocol: protocol, tls: c.TLS, username: c.Username, password: c.Password}
-		var ok bool
-		if e.network, e.addr, ok = parseAddress(strings.TrimSpace(server)); !ok {
+		network, addr, ok := parseAddress(strings.TrimSpace(server))
+		if !ok {
 			return nil, fmt.Errorf("servers: %q is neither host:port nor the path of a socket", server)
+		}
+		e := endpoint{
+			network:     network,
+			addr:        addr,
+			connections: cmp.Or(c.Connections, DefaultConnections),
+			protocol:    cmp.Or(c.Protocol, Text),
+			tls:         c.TLS,
+			username:    c.Username,
+			password:    c.Password,
 		}
 		if slices.Contains(endpoints, e) {
 			return nil, fmt.Errorf("servers: %q is listed twice", server)
@@ -150,16 +144,43 @@ func (c Config) endpoints() ([]endpoint, error) {
 	return endpoints, nil
 }
 
+// checkOptions checks all but the servers' addresses.
+func (c Config) checkOptions() error {
+	protocol := cmp.Or(c.Protocol, Text)
+	credentials := c.Username + c.Password
+	switch {
+	case protocol != Text && protocol != Binary:
+		return fmt.Errorf("protocol: %q is neither text nor binary", c.Protocol)
+	case len(c.Servers) == 0:
+		return errors.New("servers: none given")
+	case c.Connections < 0 || c.Connections > maxConnections:
+		return fmt.Errorf("connections: %d is not between 1 and %d", c.Connections, maxConnections)
+	case c.Timeout < 0:
+		return fmt.Errorf("timeout: %v is negative", c.Timeout)
+	case (c.Username == "") != (c.Password == ""):
+		return errors.New("username and password: give both or neither")
+	case protocol == Text && strings.ContainsAny(credentials, " \r\n"):
+		return errors.New("username and password: memcached's text protocol allows no space or line break in them")
+	case protocol == Binary && strings.ContainsAny(credentials, "\x00\r\n"):
+		return errors.New("username and password: they may have no line break or zero byte")
+	}
+	return nil
+}
+
 func parseAddress(s string) (network, addr string, ok bool) {
 	if strings.Contains(s, "/") {
-		return "unix", s, !strings.Contains(s, "://")
+		isURL := strings.Contains(s, "://")
+		return "unix", s, !isURL
 	}
 	if !strings.Contains(s, ":") {
 		s += ":11211"
 	}
 	host, port, err := net.SplitHostPort(s)
-	number, _ := strconv.ParseUint(port, 10, 32)
-	return "tcp", s, err == nil && host != "" && !strings.ContainsAny(host, " ,") && number > 0 && number < 1<<16
+	if err != nil || host == "" || strings.ContainsAny(host, " ,") {
+		return "", "", false
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	return "tcp", s, err == nil && number > 0
 }
 
 // registry counts the users of each shared server.
@@ -184,7 +205,8 @@ func (r *registry) acquire(e endpoint, timeout time.Duration) *Server {
 func (r *registry) release(s *Server) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.users[s]--; r.users[s] == 0 {
+	r.users[s]--
+	if r.users[s] == 0 {
 		delete(r.users, s)
 		delete(r.servers, s.endpoint)
 		s.stop()

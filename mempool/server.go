@@ -40,13 +40,18 @@ type outage struct {
 	cause error // set before begun is closed
 }
 
+func nextOutage() *outage { return &outage{begun: make(chan struct{})} }
+
 func startServer(e endpoint, timeout time.Duration) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
-		endpoint: e, timeout: timeout, cancel: cancel,
-		idle: make(chan *conn, e.connections), wanted: make(chan struct{}, e.connections),
+		endpoint: e,
+		timeout:  timeout,
+		idle:     make(chan *conn, e.connections),
+		wanted:   make(chan struct{}, e.connections),
+		cancel:   cancel,
 	}
-	s.outage.Store(&outage{begun: make(chan struct{})})
+	s.outage.Store(nextOutage())
 	for range e.connections {
 		s.wanted <- struct{}{}
 	}
@@ -68,16 +73,19 @@ func (s *Server) keepFull(ctx context.Context) {
 			return
 		case <-s.wanted:
 		}
-		for backoff := firstBackoff; !s.dialOne(ctx); backoff = min(2*backoff, lastBackoff) {
+		backoff := firstBackoff
+		for !s.dialOne(ctx) {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(backoff):
 			}
+			backoff = min(2*backoff, lastBackoff)
 		}
 	}
 }
 
+// dialOne reports whether it has added a connection to idle.
 func (s *Server) dialOne(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
@@ -93,7 +101,7 @@ func (s *Server) dialOne(ctx context.Context) bool {
 		return false
 	}
 	if s.outage.Load().cause != nil {
-		s.outage.Store(&outage{begun: make(chan struct{})})
+		s.outage.Store(nextOutage())
 	}
 	s.open.Add(1)
 	s.idle <- c
@@ -104,7 +112,7 @@ func (s *Server) dialOne(ctx context.Context) bool {
 func (s *Server) markDown(cause error) {
 	o := s.outage.Load()
 	if o.cause != nil {
-		o = &outage{begun: make(chan struct{})}
+		o = nextOutage()
 	}
 	o.cause = cause
 	close(o.begun)
@@ -121,15 +129,23 @@ func (s *Server) stop() {
 	s.dropIdle()
 }
 
-// do lends a connection to call, under one deadline. A repeatable call is tried
-// once more if the connection turns out to have been closed by the server.
-func (s *Server) do(ctx context.Context, repeatable bool, call func(*conn) error) error {
+// retryPolicy says whether a call may be made twice.
+type retryPolicy int
+
+const (
+	// repeatable is tried once more if its connection turns out to have been closed by the server.
+	repeatable retryPolicy = iota
+	onlyOnce
+)
+
+// do lends a connection to call, under one deadline.
+func (s *Server) do(ctx context.Context, retry retryPolicy, call func(*conn) error) error {
 	deadline, ok := ctx.Deadline()
 	if !ok {
 		deadline = time.Now().Add(s.timeout)
 	}
 	err := s.try(ctx, deadline, call)
-	if repeatable && hungUp(err) {
+	if retry == repeatable && hungUp(err) {
 		err = s.try(ctx, deadline, call)
 	}
 	if err == nil || errors.Is(err, ErrMiss) || errors.Is(err, ErrConflict) {
@@ -150,20 +166,25 @@ func (s *Server) try(ctx context.Context, deadline time.Time, call func(*conn) e
 	}
 	err = call(c)
 	reusable := uninterrupted() && inStep(err)
+	if hungUp(err) {
+		s.dropIdle() // a server that restarted has closed them all
+	}
+	s.giveBack(c, reusable)
+	return err
+}
 
+// giveBack makes a connection idle, or has it replaced.
+func (s *Server) giveBack(c *conn, reusable bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if reusable && !s.stopped {
 		s.idle <- c
-		return err
+	} else {
+		s.drop(c)
 	}
-	if hungUp(err) {
-		s.dropIdle() // a server that restarted has closed them all
-	}
-	s.drop(c)
-	return err
 }
 
+// take waits for an idle connection, unless the server is down.
 func (s *Server) take(ctx context.Context, deadline time.Time) (*conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

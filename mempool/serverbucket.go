@@ -16,7 +16,9 @@ type ServerBucket struct {
 }
 
 // Bucket returns the server's bucket of a prefix.
-func (s *Server) Bucket(prefix string) ServerBucket { return ServerBucket{s, prefix} }
+func (s *Server) Bucket(prefix string) ServerBucket {
+	return ServerBucket{server: s, prefix: prefix}
+}
 
 // Addr returns the server's address.
 func (b ServerBucket) Addr() string { return b.server.Addr() }

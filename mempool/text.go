@@ -18,29 +18,32 @@ import (
 // textClient is a gomemcache client that can use one connection and no other.
 // gomemcache has no cap on connections, so the pool hands out clients instead.
 type textClient struct {
-	socket   lent
+	socket   lentSocket
 	memcache *memcache.Client
 }
 
-// lent is the socket as gomemcache sees it. gomemcache would renew the deadline
+// lentSocket is the socket as gomemcache sees it. gomemcache would renew the deadline
 // for each item and close the socket on any error; both are the pool's to do.
-type lent struct {
+type lentSocket struct {
 	net.Conn
 	replies *bufio.Reader
 }
 
-func (l lent) Read(p []byte) (int, error) { return l.replies.Read(p) }
-func (lent) SetDeadline(time.Time) error  { return nil }
-func (lent) Close() error                 { return nil }
+func (l lentSocket) Read(p []byte) (int, error) { return l.replies.Read(p) }
+func (lentSocket) SetDeadline(time.Time) error  { return nil }
+func (lentSocket) Close() error                 { return nil }
 
-// only is a gomemcache selector with one answer.
-type only struct{ addr net.Addr }
+// oneServer is a gomemcache selector with one answer.
+type oneServer struct{ addr net.Addr }
 
-func (o only) PickServer(string) (net.Addr, error) { return o.addr, nil }
-func (o only) Each(f func(net.Addr) error) error   { return f(o.addr) }
+func (o oneServer) PickServer(string) (net.Addr, error) { return o.addr, nil }
+func (o oneServer) Each(f func(net.Addr) error) error   { return f(o.addr) }
 
 func newTextClient(socket net.Conn, replies *bufio.Reader) *textClient {
-	c := &textClient{lent{socket, replies}, memcache.NewFromSelector(only{new(net.UnixAddr)})}
+	c := &textClient{
+		socket:   lentSocket{Conn: socket, replies: replies},
+		memcache: memcache.NewFromSelector(oneServer{addr: new(net.UnixAddr)}), // which is never dialled
+	}
 	c.memcache.DialContext = func(context.Context, string, string) (net.Conn, error) { return c.socket, nil }
 	return c
 }
@@ -50,17 +53,28 @@ func newTextClient(socket net.Conn, replies *bufio.Reader) *textClient {
 func (c *textClient) greet(username, password string) error {
 	reply, err := c.ask("get " + helloKey)
 	switch {
-	case err != nil || reply == "END":
+	case err != nil:
 		return err
+	case reply == "END":
+		return nil
 	case strings.HasPrefix(reply, "SERVER_ERROR"): // a proxy, whose other shards may be up
 		return nil
-	case !strings.Contains(reply, "unauthenticated"):
+	case reply == turnedAway:
+		return ErrTooManyConnections
+	case strings.Contains(reply, "unauthenticated"):
+		return c.logIn(username, password)
+	default:
 		return fmt.Errorf("answered %.80q", reply)
-	case username == "":
+	}
+}
+
+func (c *textClient) logIn(username, password string) error {
+	if username == "" {
 		return errNoCredentials
 	}
 	secret := username + " " + password
-	if reply, err = c.ask(fmt.Sprintf("set auth 0 0 %d\r\n%s", len(secret), secret)); err == nil && reply != "STORED" {
+	reply, err := c.ask(fmt.Sprintf("set auth 0 0 %d\r\n%s", len(secret), secret))
+	if err == nil && reply != "STORED" {
 		return errBadCredentials
 	}
 	return err
@@ -77,7 +91,7 @@ func (c *textClient) get(key string) ([]byte, error) {
 func (c *textClient) getMulti(keys []string, visit func(key string, item Item)) error {
 	found, err := c.memcache.GetMulti(keys)
 	for key, item := range found {
-		visit(key, Item{item.Value, item.CasID})
+		visit(key, Item{Value: item.Value, CAS: item.CasID})
 	}
 	return textError(err)
 }
@@ -155,8 +169,9 @@ func (c *textClient) eachKey(visit func(key string, itemBytes int)) error {
 // list runs a command whose reply is lines that start with lead, then END.
 func (c *textClient) list(command, lead string, each func(rest string)) error {
 	line, err := c.ask(command)
-	for ; err == nil && strings.HasPrefix(line, lead); line, err = c.line() {
+	for err == nil && strings.HasPrefix(line, lead) {
 		each(line[len(lead):])
+		line, err = c.line()
 	}
 	switch {
 	case err != nil || line == "END":
