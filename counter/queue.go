@@ -36,7 +36,8 @@ func (q *Queue) Add(age, n int64) bool {
 // more than one turn of the queue. Negative steps do nothing.
 func (q *Queue) Shift(steps int64) {
 	for range min(steps, int64(len(q.slots))) {
-		if q.newest++; q.newest == len(q.slots) {
+		q.newest++
+		if q.newest == len(q.slots) {
 			q.newest = 0
 		}
 		q.total.Sub(q.slots[q.newest])

@@ -37,11 +37,12 @@ func (s *Sliding) Move(from, to int64, blocks func(from, to int64) iter.Seq[Bloc
 			}
 		}
 	}
-	apply(s.from, min(s.to, from), s.sub)
-	apply(max(s.from, to), s.to, s.sub)
-	apply(from, min(to, s.from), s.add)
-	apply(max(from, s.to), to, s.add)
-	s.from, s.to = from, to
+	apply(s.from, min(s.to, from), s.sub) // leaves at the start
+	apply(max(s.from, to), s.to, s.sub)   // leaves at the end, if the window moves back
+	apply(from, min(to, s.from), s.add)   // enters at the start, if the window moves back
+	apply(max(from, s.to), to, s.add)     // enters at the end
+	s.from = from
+	s.to = to
 }
 
 // Total returns a column's total in the window.

@@ -16,19 +16,22 @@ type Sum struct {
 // Add adds n to the total.
 func (s *Sum) Add(n int64) {
 	low, carry := bits.Add64(s.low, uint64(n), 0)
-	s.low, s.high = low, s.high+n>>63+int64(carry)
+	s.low = low
+	s.high += highHalf(n) + int64(carry)
 }
 
 // Sub takes n from the total.
 func (s *Sum) Sub(n int64) {
 	low, borrow := bits.Sub64(s.low, uint64(n), 0)
-	s.low, s.high = low, s.high-n>>63-int64(borrow)
+	s.low = low
+	s.high -= highHalf(n) + int64(borrow)
 }
 
 // Int64 returns the total, or the int64 nearest to it.
 func (s *Sum) Int64() int64 {
-	switch n := int64(s.low); {
-	case s.high == n>>63:
+	n := int64(s.low)
+	switch {
+	case s.high == highHalf(n):
 		return n
 	case s.high < 0:
 		return math.MinInt64
@@ -37,10 +40,14 @@ func (s *Sum) Int64() int64 {
 	}
 }
 
+// highHalf returns the upper 64 bits of n as a number of 128: -1 if it is negative, and otherwise 0.
+func highHalf(n int64) int64 { return n >> 63 }
+
 // Plus returns a + b, or the int64 nearest to it.
 func Plus(a, b int64) int64 {
 	sum := a + b
-	if (sum > a) == (b > 0) {
+	movedTheRightWay := (sum > a) == (b > 0)
+	if movedTheRightWay {
 		return sum
 	}
 	if b > 0 {

@@ -59,7 +59,9 @@ func (r *Report) stateFile(cfg *agent.Config) {
 		r.fail(lead + err.Error() + ": set state_file to a place that this user can write to")
 		return
 	}
-	switch contents, err := statefile.Read(cfg.StateFile); {
+	contents, err := statefile.Read(cfg.StateFile)
+	ours := statefile.Owner{Host: cfg.Hostname, Prefix: string(cfg.Prefix)}
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		r.ok(lead + "can be created")
 	case errors.Is(err, statefile.ErrInUse):
@@ -68,8 +70,9 @@ func (r *Report) stateFile(cfg *agent.Config) {
 		r.fail(lead + err.Error() + ": the agent will set it aside and start afresh")
 	case err != nil:
 		r.fail(lead + err.Error())
-	case contents.Owner != statefile.Owner{} && contents.Owner != statefile.Owner{Host: cfg.Hostname, Prefix: string(cfg.Prefix)}:
-		r.warn(lead + fmt.Sprintf("it is that of host %q and prefix %q, so the agent will start afresh", contents.Owner.Host, contents.Owner.Prefix))
+	case contents.Owner != statefile.Owner{} && contents.Owner != ours:
+		r.warn(fmt.Sprintf("%sit is that of host %q and prefix %q, so the agent will start afresh",
+			lead, contents.Owner.Host, contents.Owner.Prefix))
 	default:
 		r.ok(lead + "sound")
 	}

@@ -28,8 +28,9 @@ const (
 )
 
 // storage finds out from a server's statistics whether it can keep our records.
-func (r *Report) storage(ctx context.Context, s *mempool.Server, cfg *agent.Config, stats map[string]string) {
-	lead, failures := "memcached "+s.Addr()+": ", r.Failures
+func (r *Report) storage(ctx context.Context, s *mempool.Server, cfg *agent.Config, stats statistics) {
+	lead := about(s)
+	failuresBefore := r.Failures
 	settings, err := s.StatsOf(ctx, "settings")
 	if err != nil && !errors.Is(err, mempool.ErrRefused) {
 		r.fail(err.Error())
@@ -42,28 +43,33 @@ func (r *Report) storage(ctx context.Context, s *mempool.Server, cfg *agent.Conf
 	if settings["cas_enabled"] == "no" {
 		r.fail(lead + noCAS)
 	}
-	if limit := number(settings["item_size_max"]); limit < largestItemBytes {
-		r.fail(fmt.Sprintf("%sits items are limited to %s, and a page of counts can take 900 kB: start it with -I 1m", lead, humanize.IBytes(uint64(limit))))
+	if limit := statistics(settings).number("item_size_max"); limit < largestItemBytes {
+		r.fail(fmt.Sprintf("%sits items are limited to %s, and a page of counts can take 900 kB: start it with -I 1m",
+			lead, humanize.IBytes(uint64(limit))))
 	}
 	if settings["evictions"] == "off" {
 		r.roomWithoutEvictions(ctx, s, stats)
 	}
-	if r.Failures == failures {
+	if r.Failures == failuresBefore {
 		r.ok(lead + "its settings allow compare-and-swap and the largest page")
 	}
 }
 
 // roomWithoutEvictions judges by slabs, not by bytes: each slab holds items of one
 // size, so with none left to give out, a page is refused however much is unused.
-func (r *Report) roomWithoutEvictions(ctx context.Context, s *mempool.Server, stats map[string]string) {
+func (r *Report) roomWithoutEvictions(ctx context.Context, s *mempool.Server, stats statistics) {
 	const fix = "give it more memory (-m), or start it without -M"
-	lead, limit := "memcached "+s.Addr()+": it may not evict, and ", number(stats["limit_maxbytes"])
-	used := number(stats["bytes"])
+	lead := about(s) + "it may not evict, and "
+	limit := stats.number("limit_maxbytes")
+	used := stats.number("bytes")
 	if slabs, err := s.StatsOf(ctx, "slabs"); err == nil {
-		used = max(used, number(slabs["total_malloced"])-number(stats["slab_global_page_pool"])*slabBytes)
+		allocated := statistics(slabs).number("total_malloced")
+		unassigned := stats.number("slab_global_page_pool") * slabBytes
+		used = max(used, allocated-unassigned)
 	}
 	room := fmt.Sprintf("%s of its %s are given out", humanize.IBytes(uint64(used)), humanize.IBytes(uint64(limit)))
-	switch refused := number(stats["store_no_memory"]); {
+	refused := stats.number("store_no_memory")
+	switch {
 	case limit-used < slabBytes:
 		r.fail(fmt.Sprintf("%sis full (%s), so it refuses counts: %s", lead, room, fix))
 	case refused > 0:
@@ -80,7 +86,8 @@ func (r *Report) roomWithoutEvictions(ctx context.Context, s *mempool.Server, st
 func (r *Report) storageByTrial(ctx context.Context, s *mempool.Server, cfg *agent.Config) {
 	page := make([]byte, largestItemBytes-1000)
 	for range trialKeys {
-		if err := tryKey(ctx, s, mempool.Key(string(cfg.Prefix), record.NonceName+rand.Text()[:10]), page); err != nil {
+		key := mempool.Key(string(cfg.Prefix), record.NonceName+rand.Text()[:10])
+		if err := tryKey(ctx, s, key, page); err != nil {
 			r.fail(err.Error())
 			return
 		}
@@ -88,6 +95,7 @@ func (r *Report) storageByTrial(ctx context.Context, s *mempool.Server, cfg *age
 	r.ok(fmt.Sprintf("memcached %s: compare-and-swap and the largest page work, on %d trial keys", s.Addr(), trialKeys))
 }
 
+// tryKey writes a key, swaps a page into it, and deletes it.
 func tryKey(ctx context.Context, s *mempool.Server, key string, page []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, trialTime)
 	defer cancel()
@@ -104,7 +112,8 @@ func tryKey(ctx context.Context, s *mempool.Server, key string, page []byte) err
 	}
 	err = s.CompareAndSwap(ctx, key, mempool.Item{Value: page, CAS: items[key].CAS}, trialTime)
 	if len(items) == 0 || errors.Is(err, mempool.ErrConflict) {
-		return fmt.Errorf("memcached %s: a key was lost or changed right after it was written: a proxy must send each key to one shard, and the shard needs memory to spare (-m)", s.Addr())
+		return fmt.Errorf("memcached %s: a key was lost or changed right after it was written: "+
+			"a proxy must send each key to one shard, and the shard needs memory to spare (-m)", s.Addr())
 	}
 	return err
 }

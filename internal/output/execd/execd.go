@@ -23,6 +23,9 @@ const (
 	lastWriteLimit  = 2500 * time.Millisecond
 )
 
+// Past maxWaitingPrompts, more gathers would tell nothing new, and lines are dropped.
+const maxWaitingPrompts = 64
+
 // Prompts are the ways in which gathers are asked for.
 type Prompts struct {
 	// Lines asks with each line. Its end asks for an exit.
@@ -40,25 +43,38 @@ type Prompts struct {
 // tell from not being gathered that its points reach nobody. What an input adds
 // to the accumulator of Start is written with the next gather, or after Stop.
 func Run(ctx context.Context, inputs []*models.RunningInput, prompts Prompts, out *os.File) error {
-	w, err := newWriter(out)
+	printer, err := newPrinter(out)
 	if err != nil {
 		return err
 	}
 	exiting, exit := context.WithCancel(ctx)
-	lastGather, lastWrite := after(exiting, lastGatherLimit), after(exiting, lastWriteLimit)
+	r := runner{inputs: inputs, printer: printer, exiting: exiting, lastGather: after(exiting, lastGatherLimit)}
+	lastWrite := after(exiting, lastWriteLimit)
 	defer func() {
 		exit()
 		each(inputs, (*models.RunningInput).Stop)
-		w.finish(lastWrite.Done())
+		printer.finish(lastWrite.Done())
 	}()
 	for _, input := range inputs {
-		if err := input.Start(accumulator{input: input, to: &w.unasked}); err != nil {
+		if err := input.Start(accumulator{input: input, to: &printer.unasked}); err != nil {
 			return err
 		}
 	}
-
-	lines := make(chan struct{}, 64)
+	lines := make(chan struct{}, maxWaitingPrompts)
 	go readLines(prompts.Lines, lines, exit)
+	return r.answer(ctx, prompts, lines)
+}
+
+// runner gathers the inputs when it is prompted.
+type runner struct {
+	inputs  []*models.RunningInput
+	printer *printer
+	// exiting ends when an exit is asked for, and lastGather when there is no more time to gather.
+	exiting, lastGather context.Context
+}
+
+// answer gathers once for each prompt, until the lines or ctx end, or the time for an exit is up.
+func (r runner) answer(ctx context.Context, prompts Prompts, lines <-chan struct{}) error {
 	poll := time.Tick(prompts.PollInterval)
 	for {
 		select {
@@ -67,33 +83,37 @@ func Run(ctx context.Context, inputs []*models.RunningInput, prompts Prompts, ou
 		case <-poll:
 		case <-prompts.Signals:
 		case _, open := <-lines:
-			if poll = nil; !open {
+			if !open {
 				return nil
 			}
+			poll = nil
 		}
-		if w.awaitReader(exiting.Done()); ctx.Err() != nil || lastGather.Err() != nil {
+		r.printer.awaitReader(r.exiting.Done())
+		if ctx.Err() != nil || r.lastGather.Err() != nil {
 			return nil
 		}
 		done := make(chan error, 1)
-		go func() { done <- w.gather(inputs) }()
+		go func() { done <- r.printer.gather(r.inputs) }()
 		select {
 		case err := <-done:
 			if err != nil {
 				return err
 			}
-		case <-lastGather.Done():
+		case <-r.lastGather.Done():
 			return nil
 		}
 	}
 }
 
+// readLines sends a prompt for each line. At the end it closes lines and calls ended.
 func readLines(in io.Reader, lines chan<- struct{}, ended func()) {
 	defer ended()
 	defer close(lines)
-	for scanner := bufio.NewScanner(in); scanner.Scan(); {
+	scanner := bufio.NewScanner(in)
+	for scanner.Scan() {
 		select {
 		case lines <- struct{}{}:
-		default: // that far behind, more gathers would tell nothing new
+		default:
 		}
 	}
 }

@@ -16,8 +16,10 @@ type Loop struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu       sync.Mutex
-	done     int64 // the second in which the last complete run began
+	mu sync.Mutex
+	// done is the second in which the last complete run began. progress is closed,
+	// and replaced, after each.
+	done     int64
 	progress chan struct{}
 }
 
@@ -25,31 +27,43 @@ type Loop struct {
 func Start(job Job) *Loop {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Loop{cancel: cancel, progress: make(chan struct{})}
-	l.running.Go(func() {
-		for {
-			now := time.Now()
-			if job(ctx, now) && ctx.Err() == nil {
-				continue
-			}
-			l.mu.Lock()
-			close(l.progress)
-			l.done, l.progress = now.Unix(), make(chan struct{})
-			l.mu.Unlock()
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Until(now.Add(time.Second - time.Duration(now.Nanosecond())))):
-			}
-		}
-	})
+	l.running.Go(func() { l.run(ctx, job) })
 	return l
+}
+
+func (l *Loop) run(ctx context.Context, job Job) {
+	for {
+		now := time.Now()
+		more := job(ctx, now)
+		if more && ctx.Err() == nil {
+			continue
+		}
+		l.complete(now.Unix())
+		// Unlike Truncate, Add keeps the monotonic reading, so setting the clock does not put off the next run.
+		nextSecond := now.Add(time.Second - time.Duration(now.Nanosecond()))
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Until(nextSecond)):
+		}
+	}
+}
+
+// complete wakes those who await a run.
+func (l *Loop) complete(second int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.done = second
+	close(l.progress)
+	l.progress = make(chan struct{})
 }
 
 // Await waits for a run that began in a second or after it, or for ctx to end.
 func (l *Loop) Await(ctx context.Context, second int64) {
 	for {
 		l.mu.Lock()
-		done, progress := l.done, l.progress
+		done := l.done
+		progress := l.progress
 		l.mu.Unlock()
 		if done >= second {
 			return

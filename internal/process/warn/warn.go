@@ -38,12 +38,14 @@ func (l *Log) Warn(topic string, err error) {
 	}
 }
 
+// due counts a warning, and reports whether to show it.
 func (l *Log) due(topic string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.count++
 	maps.DeleteFunc(l.shown, func(_ string, at time.Time) bool { return time.Since(at) >= interval })
-	if _, recent := l.shown[topic]; recent || len(l.shown) >= maxTopics {
+	_, recent := l.shown[topic]
+	if recent || len(l.shown) >= maxTopics {
 		return false
 	}
 	l.shown[topic] = time.Now()

@@ -14,8 +14,16 @@ import (
 	"github.com/influxdata/telegraf/plugins/serializers/influx"
 )
 
-// writer turns metrics into line protocol on stdout.
-type writer struct {
+const (
+	bufferBytes = 64 << 10
+	// lastMoment is what the last metrics get when the time for an exit is already up.
+	lastMoment = 200 * time.Millisecond
+	// unreadPoll is how often a pipe is asked whether it has been read.
+	unreadPoll = 10 * time.Millisecond
+)
+
+// printer turns metrics into line protocol on stdout.
+type printer struct {
 	file *os.File
 	// A gather's metrics go straight out. The others wait in memory, so that an
 	// input can stop and save its state even if stdout is blocked.
@@ -23,56 +31,57 @@ type writer struct {
 	unasked sink[*bytes.Buffer]
 }
 
-func newWriter(file *os.File) (*writer, error) {
-	w := &writer{file: file}
-	w.answers.out, w.unasked.out = bufio.NewWriterSize(file, 64<<10), new(bytes.Buffer)
-	return w, errors.Join(w.answers.serializer.Init(), w.unasked.serializer.Init())
+func newPrinter(file *os.File) (*printer, error) {
+	p := &printer{file: file}
+	p.answers.out = bufio.NewWriterSize(file, bufferBytes)
+	p.unasked.out = new(bytes.Buffer)
+	return p, errors.Join(p.answers.serializer.Init(), p.unasked.serializer.Init())
 }
 
-func (w *writer) gather(inputs []*models.RunningInput) error {
-	if err := w.flush(w.takeUnasked()); err != nil {
+func (p *printer) gather(inputs []*models.RunningInput) error {
+	if err := p.flush(p.takeUnasked()); err != nil {
 		return err
 	}
 	each(inputs, func(input *models.RunningInput) {
-		if err := input.Gather(accumulator{input: input, to: &w.answers}); err != nil {
+		if err := input.Gather(accumulator{input: input, to: &p.answers}); err != nil {
 			input.Log().Error(err)
 		}
 	})
-	return w.flush(nil)
+	return p.flush(nil)
 }
 
-func (w *writer) takeUnasked() []byte {
-	w.unasked.mu.Lock()
-	defer w.unasked.mu.Unlock()
-	lines := w.unasked.out.Bytes()
-	w.unasked.out = new(bytes.Buffer)
+func (p *printer) takeUnasked() []byte {
+	p.unasked.mu.Lock()
+	defer p.unasked.mu.Unlock()
+	lines := p.unasked.out.Bytes()
+	p.unasked.out = new(bytes.Buffer)
 	return lines
 }
 
 // flush sends what a gather has written, and some lines after it.
-func (w *writer) flush(lines []byte) error {
-	w.answers.mu.Lock()
-	defer w.answers.mu.Unlock()
-	_, _ = w.answers.out.Write(lines) // Flush reports a failed write
-	return w.answers.out.Flush()
+func (p *printer) flush(lines []byte) error {
+	p.answers.mu.Lock()
+	defer p.answers.mu.Unlock()
+	_, _ = p.answers.out.Write(lines) // Flush reports a failed write
+	return p.answers.out.Flush()
 }
 
 // finish writes the inputs' last metrics, and waits until they are read, because
 // Telegraf drops what it has not read when the process ends. Inputs that were so
 // slow to stop that the limit has passed still get a moment.
-func (w *writer) finish(limit <-chan struct{}) {
-	lines := w.takeUnasked()
+func (p *printer) finish(limit <-chan struct{}) {
+	lines := p.takeUnasked()
 	if len(lines) == 0 {
 		return
 	}
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		if w.flush(lines) == nil {
-			w.awaitReader(limit)
+		if p.flush(lines) == nil {
+			p.awaitReader(limit)
 		}
 	}()
-	moment := time.After(200 * time.Millisecond)
+	moment := time.After(lastMoment)
 	select {
 	case <-written:
 	case <-limit:
@@ -84,12 +93,12 @@ func (w *writer) finish(limit <-chan struct{}) {
 }
 
 // awaitReader waits until all that was written has been read, or until giveUp.
-func (w *writer) awaitReader(giveUp <-chan struct{}) {
-	for unread(w.file) {
+func (p *printer) awaitReader(giveUp <-chan struct{}) {
+	for unread(p.file) {
 		select {
 		case <-giveUp:
 			return
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(unreadPoll):
 		}
 	}
 }
@@ -118,7 +127,8 @@ type accumulator struct {
 
 // AddMetric applies the block's general options, such as tags and name_prefix.
 func (a accumulator) AddMetric(m telegraf.Metric) {
-	if m = a.input.MakeMetric(m); m == nil {
+	m = a.input.MakeMetric(m)
+	if m == nil { // the block's filters have dropped it
 		return
 	}
 	if err := a.to.add(m); err != nil {
