@@ -37,7 +37,7 @@ func (a *Agent) Gather(now time.Time) Result {
 		result.Fleet = a.report(ctx, now)
 		result.Host, result.HostLatencies = a.host.totals(now)
 	}
-	result.Health = a.health()
+	result.Health = a.health(&result.Fleet)
 	for _, s := range a.sources {
 		output := s.Gather(now, false)
 		result.Periods = append(result.Periods, output.Periods...)
@@ -82,7 +82,7 @@ func (a *Agent) report(ctx context.Context, now time.Time) sums.Report {
 }
 
 // health returns the fields that are the agent's own, and no source's.
-func (a *Agent) health() []record.Figure {
+func (a *Agent) health(reported *sums.Report) []record.Figure {
 	connections := 0
 	if a.env.Pool != nil {
 		for _, server := range a.env.Pool.Servers() {
@@ -96,6 +96,9 @@ func (a *Agent) health() []record.Figure {
 		{Name: "waiting", Value: oneIf(a.own.Phase() == writer.Waiting)},
 		{Name: "records_rejected", Value: a.env.Cache.Rejected.Load()},
 		{Name: "warnings", Value: a.env.Log.Count()},
+		// The other points are stamped this long ago. With these two, a query can tell late points from none.
+		{Name: "delay_seconds", Value: int64(a.env.Windows.Delay / time.Second)},
+		{Name: "fleet_totals", Value: int64(len(reported.Totals))},
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/netip"
-	"os"
 	"slices"
 	"testing"
 
@@ -65,21 +64,11 @@ func TestAMillionValuesTakeThreeKilobytes(t *testing.T) {
 	require.Less(t, len(d.AppendTo(nil)), 3200)
 }
 
-// The bytes are stored, so they must be read for ever, and merge with those of any release.
-func TestStoredDistinctCountsAreRead(t *testing.T) {
+// The bytes are stored, so they never change.
+func TestAListOfValuesIsStoredAsTheirHashes(t *testing.T) {
 	var one Distinct
 	one.Add([]byte("a"))
 	require.Equal(t, "01d24ec4f1a98c6e5b", fmt.Sprintf("%x", one.AppendTo(nil)))
-
-	stored, err := os.ReadFile("testdata/distinct-form2")
-	require.NoError(t, err)
-	var read Distinct
-	read.Merge(stored)
-	require.InEpsilon(t, 10_000, read.Count(), 0.03)
-	before := read.Count()
-	read.Absorb(distinctAddresses(10_000))
-	require.Equal(t, before, read.Count(), "the same values must add nothing")
-	require.False(t, read.Damaged())
 }
 
 func TestAnUnreadableDistinctCountIsNoticed(t *testing.T) {

@@ -21,11 +21,19 @@ type Durations struct {
 
 // DurationsOf returns zeros for a histogram that is empty.
 func DurationsOf(h *summary.Histogram) Durations {
-	count, p := h.Count(), h.PercentileMillis
+	count := h.Count()
 	if count == 0 {
 		return Durations{}
 	}
-	return Durations{count, h.MeanMillis(), p(500), p(900), p(950), p(990), p(999)}
+	return Durations{
+		Count: count,
+		Mean:  h.MeanMillis(),
+		P50:   h.PercentileMillis(500),
+		P90:   h.PercentileMillis(900),
+		P95:   h.PercentileMillis(950),
+		P99:   h.PercentileMillis(990),
+		P999:  h.PercentileMillis(999),
+	}
 }
 
 // DurationFields names the values of [Durations.Millis].

@@ -97,6 +97,9 @@ func (t *Trailcount) Gather(acc telegraf.Accumulator) error {
 	for i := range result.Host {
 		acc.AddMetric(t.named(points.Host(&result.Host[i])))
 	}
+	for i := range result.HostLatencies {
+		acc.AddMetric(t.named(points.HostLatency(&result.HostLatencies[i])))
+	}
 	acc.AddMetric(t.named(points.Health(t.Prefix, result.Health, now)))
 	return nil
 }
