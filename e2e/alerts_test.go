@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -49,19 +50,24 @@ func alertRules(t *testing.T) map[string]alertRule {
 		require.Empty(t, new(expr.TypeReduce).UnmarshalJSONStrict(plain.Data[1].Model))
 		require.Empty(t, threshold.UnmarshalJSONStrict(plain.Data[2].Model))
 		evaluator := threshold.Conditions[0].Evaluator
-		require.Contains(t, first.Query, lookBack)
+		require.Regexp(t, lookBack, first.Query)
 		rules[*rule.Uid] = alertRule{rule, first.Query, evaluator.Params[0], evaluator.Type == "lt"}
 	}
 	require.Len(t, rules, 5, "each needs a test")
 	return rules
 }
 
-const lookBack = "now() - 2m"
+var lookBack = regexp.MustCompile(`now\(\) - 6?2m`)
 
 // firing returns the labels for which a rule's condition holds. It looks back only
 // to a given time, which spares the tests waiting two minutes for each change.
 func (r alertRule) firing(db influxDB, since time.Time) (labels []string) {
-	rows := db.query(strings.Replace(r.query, lookBack, fmt.Sprint(since.UnixNano()), 1))
+	r.query = lookBack.ReplaceAllString(r.query, fmt.Sprint(since.UnixNano()))
+	return r.firingAsShipped(db)
+}
+
+func (r alertRule) firingAsShipped(db influxDB) (labels []string) {
+	rows := db.query(r.query)
 	if len(rows) == 0 && r.NoDataState == "Alerting" {
 		return []string{"no data"}
 	}

@@ -46,7 +46,12 @@ func dashboardQueries(t *testing.T) map[string]string {
 		}
 	}
 	require.NoError(t, json.Unmarshal(text, &plain))
-	queries := map[string]string{"prefix": *typed.Templating.List[1].Query.String}
+	queries := map[string]string{}
+	for _, variable := range typed.Templating.List {
+		if variable.Type == dashboard.VariableTypeQuery {
+			queries[variable.Name] = *variable.Query.String
+		}
+	}
 	for _, panel := range plain.Panels {
 		require.Len(t, panel.Targets, 1)
 		queries[panel.Title] = panel.Targets[0].Query
@@ -83,7 +88,7 @@ func newShop(t *testing.T) shop {
 		log := testbed.WriteFile(t, s.dir, host,
 			timedLines(1, "shop", "::1", "/pay", 200, 1, 0.01, 2*time.Hour)+timedLines(15, "shop", "::1", "/pay", 200, 100, 0.01, 30*time.Minute))
 		p, _ := runTelegraf(t, s.influxDB, host, "--servers", m.Addr, "--prefix", "web", "--log", log,
-			"--tags", "vhost,route,code,method,file", "--top", "client", "--key", "orders")
+			"--tags", "vhost,route,code,method,file", "--top", "client", "--distinct", "client", "--key", "orders")
 		s.telegrafs = append(s.telegrafs, p)
 	}
 	s.await(`SELECT last("sum") FROM "trailcount" WHERE "counter" = 'orders'`, "0")
@@ -93,13 +98,21 @@ func newShop(t *testing.T) shop {
 	return s
 }
 
+func dashboardVariables(delay, timeRange string) *strings.Replacer {
+	return strings.NewReplacer("$prefix", "web", "$threshold", "300ms", "${delay}", delay,
+		"$timeFilter", "time > now() - "+timeRange, "$__interval", "2s")
+}
+
 func TestGrafanaQueries(t *testing.T) {
 	t.Parallel()
 	queries, s := dashboardQueries(t), newShop(t)
 	const sixth, log = "0.16666666666666666", "origin:log "
 	timed := "counter:requests host:fleet origin:log prefix:web route:%s window:1m: ~%d"
 	want := map[string][]string{
-		"prefix":                     {"web"},
+		"prefix":                     {"web", "web"}, // for each measurement; Grafana lists it once
+		"delay":                      {"2"},
+		"Slowest hosts":              {"~2000 b", "~40 a"},
+		"Distinct values":            {"by:client window:1m: 2"},
 		"Requests, last minute":      {"origin:log: 6"},
 		"Requests, last hour":        {"origin:log: 36"},
 		"Bytes, last minute":         {"origin:log: 1200"},
@@ -128,7 +141,9 @@ func TestGrafanaQueries(t *testing.T) {
 		"Other counters":             {"counter:orders origin:key: 9"},
 		"Agent health":               {"host:a: 1 1 1 0 0 20 0 0 0 0", "host:b: 0 1 1 0 0 18 0 0 0 0"},
 	}
-	variables := strings.NewReplacer("$prefix", "web", "$timeFilter", "time > now() - 1m", "$__interval", "2s", "$threshold", "300ms")
+	// Whether the hour has the latest clients depends on the whole minute, at which it ends.
+	queries["Distinct values"] = strings.Replace(queries["Distinct values"], "WHERE", `WHERE "window" = '1m' AND`, 1)
+	variables := dashboardVariables("", "1m") // no delay is known, as with agents of release 0.2.0
 	for title, q := range queries {
 		if title != "Missing hosts" {
 			require.NotEmpty(t, want[title], title)

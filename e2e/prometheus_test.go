@@ -90,7 +90,8 @@ func TestPrometheusThroughAChangeOfReporter(t *testing.T) {
 	start := func(host, listen, naive string) (*testbed.Process, func()) {
 		log := testbed.WriteFile(t, dir, host, timedLines(100, "shop", "192.0.2.1", "/", 200, 1, 0.01, 30*time.Minute))
 		outputs := shipped("telegraf.conf", ":9274", listen) + fmt.Sprintf("[[outputs.prometheus_client]]\nlisten = %q", naive)
-		return startTelegraf(t, outputs, host, "--servers", m.Addr, "--prefix", "web", "--log", log, "--tags", "vhost,code", "--top", "client", "--period", "1m")
+		return startTelegraf(t, outputs, host, "--servers", m.Addr, "--prefix", "web", "--log", log, "--tags", "vhost,code",
+			"--top", "client", "--distinct", "client", "--period", "1m")
 	}
 	const hour, minute = `{counter="requests", window="1h"}`, `{counter="requests", window="1m"}`
 	first, killReporter := start("a", a, naiveA)
@@ -112,6 +113,8 @@ func TestPrometheusThroughAChangeOfReporter(t *testing.T) {
 	p.await("fleet:trailcount_over_300ms:ratio"+minute, "0.2")
 	p.await(`count(ALERTS{alertname=~"Trailcount(Errors|Slow)", prefix="web"})`, "2")
 	p.await("sort(trailcount_top_sum"+minute+")", "20", "80")
+	p.await(`fleet:trailcount_distinct:last{by="client", window="1m"}`, "2")
+	p.await(`abs(host:trailcount_latency_p99_ms:last{host="b", window="1m"} - 500) <= bool 5`, "1")
 	documented := strings.Split(strings.TrimSpace(examples(t, "promql", "docs/dashboards.md")[0]), "\n")
 	require.Len(t, documented, 3)
 	p.await(documented[0], "300")

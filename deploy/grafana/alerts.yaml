@@ -1,5 +1,8 @@
 # Alert rules, for Grafana's provisioning/alerting folder. Replace the data source's
 # UID "influxdb", and the prefix 'web' in the rule for no data. See docs/dashboards.md.
+#
+# Points are stamped the agents' delay before the present, which is at most an hour. So the
+# rules that take the last point look back 62m. Only the first rule has to be told the delay.
 apiVersion: 1
 groups:
   - orgId: 1
@@ -9,6 +12,7 @@ groups:
     rules:
       # The query looks back 2m, which bridges a change of reporter, so a host must be away
       # for 3m to outlast "for". It does not group by reason, since a new one would start "for" again.
+      # If delay is over a minute, add it to that 2m, as in now() - 2m - 90s.
       - uid: trailcount-missing
         title: A host is missing
         labels: {severity: page}
@@ -38,6 +42,8 @@ groups:
             datasourceUid: __expr__
             model: {type: threshold, expression: B, conditions: [{evaluator: {type: gt, params: [0]}}]}
 
+      # Health points are stamped at the present, whatever the delay. Those of release 0.2.0 do
+      # not have fleet_totals, so it is taken to report while it has the duty and a server.
       - uid: trailcount-no-data
         title: No fleet totals
         labels: {severity: page}
@@ -56,8 +62,11 @@ groups:
               rawQuery: true
               resultFormat: time_series
               query: >-
-                SELECT count("sum") FROM "trailcount"
-                WHERE "prefix" = 'web' AND time > now() - 2m
+                SELECT count("reporter") FROM (
+                SELECT max("fleet_totals") AS "totals", count("fleet_totals") AS "known",
+                max("reporter") AS "reporter", max("servers_up") AS "servers"
+                FROM "trailcount_health" WHERE "prefix" = 'web' AND time > now() - 2m GROUP BY "host" fill(0)
+                ) WHERE "totals" > 0 OR ("known" = 0 AND "reporter" = 1 AND "servers" > 0)
           - refId: B
             datasourceUid: __expr__
             model: {type: reduce, expression: A, reducer: last}
@@ -79,14 +88,14 @@ groups:
         data:
           - refId: A
             datasourceUid: influxdb
-            relativeTimeRange: {from: 120, to: 0}
+            relativeTimeRange: {from: 3720, to: 0}
             model:
               rawQuery: true
               resultFormat: time_series
               query: >-
                 SELECT last("failed") / last("requests") FROM (
                 SELECT last("sum_5xx") AS "failed", last("sum") AS "requests" FROM "trailcount"
-                WHERE "counter" = 'requests' AND "window" = '1m' AND time > now() - 2m GROUP BY "prefix", "origin"
+                WHERE "counter" = 'requests' AND "window" = '1m' AND time > now() - 62m GROUP BY "prefix", "origin"
                 ) WHERE "requests" >= 100 GROUP BY "prefix", "origin"
           - refId: B
             datasourceUid: __expr__
@@ -110,15 +119,15 @@ groups:
         data:
           - refId: A
             datasourceUid: influxdb
-            relativeTimeRange: {from: 120, to: 0}
+            relativeTimeRange: {from: 3720, to: 0}
             model:
               rawQuery: true
               resultFormat: time_series
               query: >-
                 SELECT (last("requests") - last("fast")) / last("requests") FROM (
-                SELECT last("within_300ms") AS "fast", last("count") AS "requests", last("p99_ms") AS "p99", last("missing") AS "missing"
+                SELECT last("within_300ms") AS "fast", "count" AS "requests", "p99_ms" AS "p99", "missing"
                 FROM "trailcount_latency"
-                WHERE "counter" = 'requests' AND "window" = '1m' AND time > now() - 2m GROUP BY "prefix", "origin"
+                WHERE "counter" = 'requests' AND "window" = '1m' AND time > now() - 62m GROUP BY "prefix", "origin"
                 ) WHERE "requests" >= 100 AND ("missing" = 0 OR "p99" > 300) GROUP BY "prefix", "origin"
           - refId: B
             datasourceUid: __expr__
@@ -143,13 +152,13 @@ groups:
         data:
           - refId: A
             datasourceUid: influxdb
-            relativeTimeRange: {from: 120, to: 0}
+            relativeTimeRange: {from: 3720, to: 0}
             model:
               rawQuery: true
               resultFormat: time_series
               query: >-
                 SELECT last("missing") FROM "trailcount"
-                WHERE "window" = '1m' AND time > now() - 2m GROUP BY "prefix", "origin", "counter"
+                WHERE "window" = '1m' AND time > now() - 62m GROUP BY "prefix", "origin", "counter"
           - refId: B
             datasourceUid: __expr__
             model: {type: reduce, expression: A, reducer: last}

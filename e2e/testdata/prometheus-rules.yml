@@ -61,3 +61,19 @@ tests:
       - {expr: &slow 'count by (prefix) (ALERTS{alertname="TrailcountSlow", alertstate="firing"})', eval_time: 6m45s}
       - {expr: *slow, eval_time: 7m, exp_samples: [{labels: '{prefix="slow"}', value: 1}]}
       - {expr: *slow, eval_time: 9m, exp_samples: [{labels: '{prefix="slow"}', value: 1}, {labels: '{prefix="mixed"}', value: 1}]}
+
+  - name: a host of a fleet with a delay of 10m pages and clears as much later, and no data does not page
+    interval: 15s
+    input_series:
+      # A rule cannot be kept from seeing a sample before it has arrived, so only the ends are 10m late here.
+      - {series: 'trailcount_health_delay_seconds{prefix="web", host="a"}', values: 600x200}
+      - {series: 'trailcount_health_fleet_totals{prefix="web", host="a"}', values: 4x120 0x80}
+      - {series: 'trailcount_missing_lag{prefix="web", origin="log", window="1m", name="dead", reason="silent"}', values: 1x40}
+    promql_expr_test:
+      - expr: &paging count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 21m30s
+        exp_samples: [{labels: '{alertname="TrailcountHostMissing"}', value: 1}]
+      - {expr: *paging, eval_time: 22m30s}
+      - expr: *paging
+        eval_time: 33m30s
+        exp_samples: [{labels: '{alertname="TrailcountNoData"}', value: 1}]
