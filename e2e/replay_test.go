@@ -180,7 +180,7 @@ func TestReplaySaysWhyNothingWasRead(t *testing.T) {
 		require.Equal(t, outcome{stderr: got.stderr, code: 1}, got)
 		require.Contains(t, got.stderr, want)
 	}
-	require.Contains(t, run(t, "", "replay", "access.log.xz").stderr, "only gzip")
+	require.Contains(t, run(t, "\x04\x22\x4d\x18 packed with lz4", "replay", "-").stderr, "only gzip")
 }
 
 func TestAMillionHostsFold(t *testing.T) {

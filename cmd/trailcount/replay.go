@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,15 +8,17 @@ import (
 
 	"github.com/influxdata/telegraf/config"
 
+	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/output/logfile"
 	"github.com/trailcount/trailcount/internal/output/replay"
+	"github.com/trailcount/trailcount/internal/output/screen"
 	"github.com/trailcount/trailcount/internal/process/warn"
 )
 
 const replayUsage = `Usage: trailcount replay [flags] FILE…
 
 Prints the points that old access logs would have given, as line protocol. It needs
-no server. Files may be gzipped and in any order, and - is stdin:
+no server. Files may be packed and in any order, and - is stdin:
 
   trailcount replay --every 5m /var/log/nginx/access.log*
 
@@ -26,56 +27,87 @@ With --period it prints one host's period totals instead:
   trailcount replay --period 1h --hostname web-2 --tags vhost /var/log/nginx/access.log*
 `
 
+// replayOptions is the command line of replay.
+type replayOptions struct {
+	*options
+	every config.Duration
+}
+
 func runReplay(args []string) error {
-	o := newOptions(replayUsage)
-	every := config.Duration(time.Minute)
-	o.Func("every", "print the totals at each multiple of a `DURATION` (default 1m)", setDuration(&every))
+	o := &replayOptions{options: newOptions(replayUsage), every: config.Duration(time.Minute)}
 	o.takesFiles = true
+	o.duration(&o.every, "every", "print the totals at each multiple of a `DURATION` (default 1m)")
 	if err := o.parse(args); err != nil {
 		return err
 	}
 	if len(o.files) == 0 {
 		return errors.New("replay needs a FILE, or - for stdin: see trailcount replay --help")
 	}
-	cfg, err := o.logBlock()
+	r, err := o.read()
 	if err != nil {
 		return err
 	}
-	wanted := replay.Config{Prefix: string(cfg.Prefix), Host: cfg.Hostname, Every: time.Duration(every), Period: cfg.Period, MaxSeries: cfg.MaxSeries}
-	// Periods are a host's own, and windows the fleet's, so one set of logs seldom gives both.
-	if cfg.Period == 0 || o.given("every", "windows") != "" {
-		wanted.Windows = cfg.Windows.Lengths
+
+	// Points that go to the terminal show the progress themselves.
+	var progress *logfile.Progress
+	if !screen.IsTerminal(os.Stdout) {
+		progress = logfile.WorkProgress(os.Stderr, "printing points")
 	}
-	logs, err := logfile.List(o.files, os.Stderr)
+	summary, err := r.Print(os.Stdout, progress)
+	progress.Erase()
 	if err != nil {
 		return err
 	}
-	r, err := replay.New(wanted, cfg.Logs[0].Kind, warn.New(func(message string) {
-		logs.EraseProgress()
-		say("W!", message)
-	}))
-	if err != nil {
-		return err
-	}
-	lines := r.Lines
-	for i := 0; i < len(logs.Files) && err == nil; i++ {
-		err = logs.Count(logs.Files[i], lines.File(logs.Files[i].Name), logfile.Span{})
-	}
-	logs.EraseProgress()
-	if err := cmp.Or(err, logfile.Unread(lines.Accepted, lines.Rejected)); err != nil {
-		return err
-	}
-	if err := r.Print(os.Stdout); err != nil {
-		return err
-	}
-	if r.First > r.Last {
-		say("I!", fmt.Sprintf("all %d requests are excluded", lines.Excluded))
-		return nil
-	}
-	if r.Gaps > 0 {
-		say("W!", fmt.Sprintf("left out %d stretches of over 48 h without a line: is a timestamp wrong?", r.Gaps))
-	}
-	stamp := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
-	say("I!", fmt.Sprintf("%d requests and %d bytes from %s to %s; %d lines rejected; %d points", lines.Accepted-lines.Excluded, r.Bytes, stamp(r.First), stamp(r.Last), lines.Rejected, r.Points))
+	sayReplayed(summary)
 	return nil
+}
+
+// read returns a replay that has counted the files.
+func (o *replayOptions) read() (*replay.Replay, error) {
+	block, err := o.logBlock()
+	if err != nil {
+		return nil, err
+	}
+	files, err := logfile.List(o.files)
+	if err != nil {
+		return nil, err
+	}
+	progress := logfile.ReadingProgress(os.Stderr, files)
+	defer progress.Erase()
+	log := warn.New(func(message string) {
+		progress.Erase()
+		say("W!", message)
+	})
+	r, err := replay.New(o.config(block), block.Logs[0].Kind, log)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.Read(files, progress)
+}
+
+func (o *replayOptions) config(block *agent.Config) replay.Config {
+	cfg := replay.Config{
+		Prefix:    string(block.Prefix),
+		Host:      block.Hostname,
+		Every:     time.Duration(o.every),
+		Period:    block.Period,
+		MaxSeries: block.MaxSeries,
+	}
+	// Periods are a host's own, and windows the fleet's, so one set of logs seldom gives both.
+	if block.Period == 0 || o.given("every", "windows") != "" {
+		cfg.Windows = block.Windows.Lengths
+	}
+	return cfg
+}
+
+func sayReplayed(s replay.Summary) {
+	if s.Requests == 0 {
+		say("I!", fmt.Sprintf("all %d requests are excluded", s.Excluded))
+		return
+	}
+	if s.Gaps > 0 {
+		say("W!", fmt.Sprintf("left out %d stretches of over 48 h without a line: is a timestamp wrong?", s.Gaps))
+	}
+	say("I!", fmt.Sprintf("%d requests and %d bytes from %s to %s; %d lines rejected; %d points",
+		s.Requests, s.Bytes, s.First.Format(time.RFC3339), s.Last.Format(time.RFC3339), s.Rejected, s.Points))
 }

@@ -1,13 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/output/logfile"
 	"github.com/trailcount/trailcount/internal/output/report"
@@ -15,125 +16,208 @@ import (
 )
 
 const reportUsage = `Usage: trailcount report [flags] FILE…
+       trailcount report [flags] --config FILE
 
-Sums up old access logs on one screen. It needs no server. Files may be gzipped
+Sums up old access logs on one screen. It needs no server. Files may be packed
 and in any order, and - is stdin:
 
   trailcount report /var/log/nginx/access.log*
 
+Ask about some of the requests, and set them beside those of the day before:
+
+  trailcount report --where route=/checkout --where status=5xx --since 2h --compare 24h access.log*
+
 With --by or --per it gives a table, such as a month's bill:
 
   trailcount report --by vhost --per day --since 2025-03 --until 2025-04 --timezone Europe/Berlin --csv access.log*
+
+A NAME is agent, client, code, file, method, path, referer, route, status or vhost, or a
+field as the log's format names it, such as '$upstream_cache_status'.
 `
 
-const maxItems = 200
+// How many top items of each kind are listed.
+const (
+	screenItems = 5
+	jsonItems   = 10
+	maxItems    = 200
+)
 
 // reportOptions is the command line of report.
 type reportOptions struct {
 	*options
-	since, until, zone, per, rank string
-	items                         int
-	csv, json                     bool
+	question question.Question
+	// since and until are nil unless they are given.
+	since, until *string
+
+	zone, per, rank string
+	items           int
+	csv, json       bool
 }
 
 func runReport(args []string) error {
-	o := &reportOptions{options: newOptions(reportUsage)}
-	o.takesFiles = true
-	o.listOnly("log-format", "route", "exclude", "top", "latency", "latency-exclude", "thresholds", "max-series")
-	o.Lookup("top").Usage += " (default route,path,client)"
-	o.Func("by", "give a table by a `LIST` of vhost, route, code, method, file and NAME=FIELD", appendList(&o.log.Tags))
-	o.StringVar(&o.per, "per", "", "give a table for each `UNIT`: hour, day or month")
-	o.StringVar(&o.since, "since", "", "count from a `TIME`, such as 2025-03-30 or \"2025-03-30 14:05\"")
-	o.StringVar(&o.until, "until", "", "count up to a `TIME`, but not including it")
-	o.StringVar(&o.zone, "timezone", "UTC", "the `ZONE` of all times and days, such as Europe/Berlin or local")
-	o.StringVar(&o.rank, "rank", summary.TopCounters[0], "rank the screen's top items by a `COUNTER`: requests, bytes or errors")
-	o.IntVar(&o.items, "items", 0, "list `N` top items of each kind (default 5, or 10 with --json)")
-	o.BoolVar(&o.csv, "csv", false, "print the table, or the totals, as CSV")
-	o.BoolVar(&o.json, "json", false, "print everything as JSON")
+	o := newReportOptions()
 	if err := o.parse(args); err != nil {
 		return err
 	}
-	rank := slices.Index(summary.TopCounters[:], strings.ToLower(o.rank))
-	switch {
-	case len(o.files) == 0:
-		return errors.New("report needs a FILE, or - for stdin: see trailcount report --help")
-	case o.csv && o.json:
-		return errors.New("--csv cannot be combined with --json")
-	case rank < 0:
-		return fmt.Errorf("rank: %.80q is not requests, bytes or errors", o.rank)
-	case o.given("items") != "" && (o.items < 1 || o.items > maxItems):
-		return fmt.Errorf("items: %d is not between 1 and %d", o.items, maxItems)
+	if err := o.check(); err != nil {
+		return err
 	}
 	cfg, err := o.config()
 	if err != nil {
 		return err
 	}
-	logs, err := logfile.List(o.files, os.Stderr)
+	r, err := report.Build(cfg)
+	cfg.Progress.Erase()
 	if err != nil {
 		return err
 	}
-	r, err := report.Build(logs, cfg)
-	logs.EraseProgress()
-	switch {
-	case err != nil:
+	if err := o.write(r); err != nil {
 		return err
-	case !o.csv && !o.json:
-		return r.WriteText(os.Stdout, screen.Of(os.Stdout), rank)
 	}
-	for _, warning := range r.Warnings {
+	if len(o.question.Require) > 0 {
+		return unmet(r.Require)
+	}
+	return nil
+}
+
+func newReportOptions() *reportOptions {
+	o := &reportOptions{options: newOptions(reportUsage)}
+	o.takesFiles = true
+	// These say what is asked or how it is shown, so they go with --config too.
+	asking := []string{"tags", "top", "max-series", "prefix"}
+	o.blockFlags = slices.DeleteFunc(o.flagNames(), func(name string) bool { return slices.Contains(asking, name) })
+	o.listOnly("log-format", "route", "exclude", "trusted-proxies", "latency", "latency-exclude", "thresholds",
+		"top", "max-series")
+	o.Lookup("top").Usage = "rank a `LIST` of names, NAME=FIELD and pairs such as route+client (default route,path,client)"
+	o.Lookup("prefix").Usage = "with --config, read only the logs of the block with this `NAME`"
+	o.Lookup("prefix").DefValue = ""
+	o.StringVar(&o.configFile, "config", "",
+		"read the logs in an agent's `FILE` and their rotations, with its formats, routes and exclusions")
+	o.addQuestionFlags()
+	o.addOutputFlags()
+	return o
+}
+
+func (o *reportOptions) addQuestionFlags() {
+	given := func(limit **string) func(string) error {
+		return func(text string) error {
+			*limit = &text
+			return nil
+		}
+	}
+	o.Func("where", "count only the requests that meet a `CONDITION`: NAME=VALUE or NAME!=VALUE; repeats",
+		o.question.Setter("where"))
+	o.list(&o.log.Tags, "by",
+		"give a table by a `LIST` of names and NAME=FIELD")
+	o.StringVar(&o.per, "per", "",
+		"give a table for each `UNIT`: minute, hour, day or month")
+	o.Func("since", "count from a `TIME`, such as 2h (ago), 14:05, 2025-03-30 or \"2025-03-30 14:05\"",
+		given(&o.since))
+	o.Func("until", "count up to a `TIME`, but not including it",
+		given(&o.until))
+	o.Func("compare", "set the span beside the one a `DURATION` before, such as 24h or 7d",
+		o.question.Setter("compare"))
+	o.Func("require", "exit with 1 unless a `CONDITION` such as 'p99<300ms' holds, or with 3 if in doubt; repeats",
+		o.question.Setter("require"))
+	o.StringVar(&o.zone, "timezone", "UTC",
+		"the `ZONE` of all times and days, such as Europe/Berlin or local")
+}
+
+func (o *reportOptions) addOutputFlags() {
+	o.StringVar(&o.rank, "rank", summary.TopCounters[0],
+		"rank the screen's top items by a `COUNTER`: requests, bytes or errors")
+	o.IntVar(&o.items, "items", 0,
+		"list `N` top items of each kind (default 5, or 10 with --json)")
+	o.BoolVar(&o.csv, "csv", false,
+		"print the table, or the totals, as CSV")
+	o.BoolVar(&o.json, "json", false,
+		"print everything as JSON")
+}
+
+// rankedBy returns an index into [summary.TopCounters], or -1.
+func (o *reportOptions) rankedBy() int {
+	return slices.Index(summary.TopCounters[:], strings.ToLower(o.rank))
+}
+
+func (o *reportOptions) check() error {
+	itemsAreInRange := o.items >= 1 && o.items <= maxItems
+	switch {
+	case len(o.files) == 0 && o.configFile == "":
+		return errors.New("report needs a FILE, - for stdin, or --config: see trailcount report --help")
+	case o.csv && o.json:
+		return errors.New("--csv cannot be combined with --json")
+	case o.rankedBy() < 0:
+		return fmt.Errorf("rank: %.80q is not requests, bytes or errors", o.rank)
+	case o.given("items") != "" && !itemsAreInRange:
+		return fmt.Errorf("items: %d is not between 1 and %d", o.items, maxItems)
+	}
+	return nil
+}
+
+func (o *reportOptions) config() (report.Config, error) {
+	calendar, err := report.NewCalendar(o.zone, o.per)
+	if err != nil {
+		return report.Config{}, err
+	}
+	cfg := report.Config{
+		Question:  o.question,
+		Now:       time.Now(),
+		Per:       calendar.Per,
+		Top:       o.ranked(),
+		MaxSeries: o.block.MaxSeries,
+		Items:     o.itemCount(),
+	}
+	cfg.Question.Zone = calendar.Zone
+	cfg.Question.By = o.log.Tags
+	cfg.Span, err = report.ParseSpan(o.since, o.until, calendar.Zone, cfg.Now)
+	if err != nil {
+		return report.Config{}, err
+	}
+
+	cfg.Logs, err = o.logs()
+	if err != nil {
+		return report.Config{}, err
+	}
+	var files []logfile.File
+	for _, log := range cfg.Logs {
+		files = append(files, log.File)
+	}
+	cfg.Progress = logfile.ReadingProgress(os.Stderr, files)
+	return cfg, nil
+}
+
+// ranked returns what --top names. Without it that is nil for the default, or nothing if none would be shown.
+func (o *reportOptions) ranked() []string {
+	hasTable := o.per != "" || len(o.log.Tags) > 0
+	showsNone := o.csv || (hasTable && !o.json)
+	if o.log.Top == nil && showsNone {
+		return []string{}
+	}
+	return o.log.Top
+}
+
+func (o *reportOptions) itemCount() int {
+	switch {
+	case o.items > 0:
+		return o.items
+	case o.json:
+		return jsonItems
+	}
+	return screenItems
+}
+
+func (o *reportOptions) write(r *report.Report) error {
+	if !o.csv && !o.json {
+		return r.WriteText(os.Stdout, screen.Of(os.Stdout), o.rankedBy())
+	}
+	for _, warning := range r.AllWarnings() {
 		say("W!", warning)
+	}
+	for _, result := range r.Require {
+		say("I!", result.String())
 	}
 	if o.csv {
 		return r.WriteCSV(os.Stdout)
 	}
 	return r.WriteJSON(os.Stdout)
-}
-
-func (o *reportOptions) config() (cfg report.Config, err error) {
-	if cfg.Calendar, err = report.NewCalendar(o.zone, o.per); err != nil {
-		return cfg, err
-	}
-	limit := func(name, text string) (int64, error) {
-		if o.given(name) == "" {
-			return 0, nil
-		}
-		second, err := cfg.Calendar.Parse(text)
-		if err != nil {
-			return 0, fmt.Errorf("%s: %w", name, err)
-		}
-		return max(second, 1), nil // 0 is no limit
-	}
-	since, sinceErr := limit("since", o.since)
-	until, untilErr := limit("until", o.until)
-	if err := cmp.Or(sinceErr, untilErr); err != nil {
-		return cfg, err
-	}
-	if cfg.Span = (logfile.Span{Since: since, Until: until}); until != 0 && until <= since {
-		return cfg, fmt.Errorf("until: %q is not later than --since, and is itself left out", o.until)
-	}
-
-	// A histogram for each series and period would be most of the memory.
-	if o.log.LatencyTags = []string{}; o.per == "" {
-		o.log.LatencyTags = o.log.Tags
-	}
-	block, err := o.logBlock()
-	if err != nil {
-		if reason, ofTags := strings.CutPrefix(err.Error(), "tags: "); ofTags && o.given("by") != "" {
-			err = fmt.Errorf("by: %s (--top ranks clients and paths)", reason)
-		}
-		return cfg, err
-	}
-	cfg.Kind, cfg.MaxSeries, cfg.Items = block.Logs[0].Kind, block.MaxSeries, cmp.Or(o.items, 5)
-	if o.json {
-		cfg.Items = cmp.Or(o.items, 10)
-	}
-	if table := o.per != "" || len(o.log.Tags) > 0; o.log.Top == nil && !o.csv && (o.json || !table) {
-		// A pasted format that has no path is refused with the second.
-		for _, o.log.Top = range [][]string{{"client"}, {"client", "path", "route"}} {
-			if block, err := o.logBlock(); err == nil {
-				cfg.Kind = block.Logs[0].Kind
-			}
-		}
-	}
-	return cfg, nil
 }

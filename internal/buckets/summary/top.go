@@ -160,6 +160,15 @@ type Ranked struct {
 	Sum, SumMax int64
 }
 
+// Find returns the bounds of any item, be it one that was dropped or never added, for an index into [TopCounters].
+func (t *Top) Find(c int, name string) Ranked {
+	var sum int64
+	if known := t.items.find([]byte(name), hashName([]byte(name))); known != nil {
+		sum = known.weights[c]
+	}
+	return Ranked{Item: name, Sum: sum, SumMax: counter.Plus(sum, t.slack[c])}
+}
+
 // Heaviest returns up to n items by falling sum, for an index into [TopCounters].
 func (t *Top) Heaviest(c, n int) []Ranked {
 	least := max(1, t.weightAfter(c, n))

@@ -5,24 +5,23 @@ package replay
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/plugins/serializers/influx"
 
 	"github.com/trailcount/trailcount/counter"
-	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
-	"github.com/trailcount/trailcount/internal/output/points"
+	"github.com/trailcount/trailcount/internal/output/logfile"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
 // maxQuietSeconds is the longest stretch without a line that is filled with zeros.
@@ -32,29 +31,30 @@ const maxQuietSeconds = 48 * 3600
 type Config struct {
 	Prefix, Host string
 	// Windows give points at each multiple of Every. There may be none.
-	Windows   []window.Length
-	Every     time.Duration
+	Windows []window.Length
+	Every   time.Duration
+	// Period is 0 for no period totals.
 	Period    window.Length
 	MaxSeries int
 }
 
-// Replay collects counts in any order, and then prints them in order of time.
-type Replay struct {
-	// Lines is where the logs are to be counted.
-	Lines *logcount.Counter
-	// First and Last are the seconds of the earliest and the latest line.
-	First, Last int64
-	// Bytes is the size of all responses.
-	Bytes int64
-	// Points and Gaps are how many were printed, and how many long quiet stretches were left out.
+// Summary says what a replay has read and printed.
+type Summary struct {
+	// Requests are those that count, and Bytes the size of their responses.
+	Requests, Bytes    int64
+	Rejected, Excluded int64
+	// First and Last are the stamps of the earliest and the latest request that counts.
+	First, Last time.Time
+	// Points were printed, and Gaps is how many long quiet stretches were left out.
 	Points, Gaps int
+}
 
-	cfg     Config
-	every   int64
-	history *history.History
-	// width is the widest bucket that every window and every step is a whole number
-	// of. Keeping no finer ones makes memory grow with the points, not the lines.
-	width int64
+// Replay collects counts in any order, and then prints them in order of time.
+// It is not safe for concurrent use.
+type Replay struct {
+	cfg   Config
+	lines *logcount.Counter
+	sink  *sink
 }
 
 // New returns an empty replay.
@@ -62,125 +62,183 @@ func New(cfg Config, kind *logcount.Kind, log *warn.Log) (*Replay, error) {
 	if cfg.Every < time.Second || cfg.Every%time.Second != 0 {
 		return nil, fmt.Errorf("every: %v is not a positive number of whole seconds", cfg.Every)
 	}
-	r := &Replay{cfg: cfg, every: int64(cfg.Every / time.Second), First: record.Never}
-	r.width = r.every
-	for _, length := range cfg.Windows {
-		r.width = gcd(r.width, int64(length))
-		for _, k := range []record.Kind{record.Counts, record.Latency, record.Top} {
-			if r.every%k.Width(length) != 0 {
-				r.width = gcd(r.width, k.Width(length))
+	// The window of a second makes the history keep its finest buckets, whatever the others are.
+	windows := window.Set{Lengths: append([]window.Length{1}, cfg.Windows...)}
+	h := history.New(record.Head{Origin: record.Log, Host: cfg.Host}, windows, cfg.MaxSeries)
+	logcount.Declare(h, []*logcount.Kind{kind})
+
+	s := &sink{
+		history:    h,
+		hasWindows: len(cfg.Windows) > 0,
+		period:     int64(cfg.Period),
+		width:      cfg.widestBucket(),
+		first:      record.Never,
+	}
+	lines := kind.NewCounter(s, log)
+	lines.MaxSeries = cfg.MaxSeries
+	return &Replay{cfg: cfg, lines: lines, sink: s}, nil
+}
+
+func (c *Config) everySeconds() int64 { return int64(c.Every / time.Second) }
+
+// widestBucket returns the most seconds of which every window, and every time at
+// which one ends, is a whole number.
+func (c *Config) widestBucket() int64 {
+	width := c.everySeconds()
+	for _, length := range c.Windows {
+		width = gcd(width, int64(length))
+		for _, kind := range record.WindowedKinds() {
+			// Such a window ends where the kind's last whole bucket does, and not at the step.
+			endsEarlier := c.everySeconds()%kind.Width(length) != 0
+			if endsEarlier {
+				width = gcd(width, kind.Width(length))
 			}
 		}
 	}
-	head := record.Head{Origin: record.Log, Host: cfg.Host}
-	logcount.Announce(&head, []*logcount.Kind{kind})
-	r.history = history.New(head, window.Set{Lengths: append([]window.Length{1}, cfg.Windows...)}, cfg.MaxSeries)
-	r.Lines = kind.NewCounter((*sink)(r), log)
-	r.Lines.MaxSeries = cfg.MaxSeries
-	return r, nil
+	return width
 }
 
 func gcd(a, b int64) int64 {
-	for b != 0 {
-		a, b = b, a%b
+	if b == 0 {
+		return a
 	}
-	return a
+	return gcd(b, a%b)
 }
 
-// sink is a replay as a [logcount.Sink].
-type sink Replay
-
-func (r *sink) Count(s *history.Series, class series.Class, second, n, events int64) {
-	r.First, r.Last = min(r.First, second), max(r.Last, second)
-	if s.Key[0] == record.Sizes.Counter[0] {
-		r.Bytes = counter.Plus(r.Bytes, n)
+// Read counts each line of some files at its own stamp. It fails if no line can be read.
+func (r *Replay) Read(files []logfile.File, progress *logfile.Progress) error {
+	for _, file := range files {
+		if err := r.readFile(file, progress); err != nil {
+			return err
+		}
 	}
-	if len(r.cfg.Windows) > 0 {
-		r.history.Count(s, class, window.Floor(second, r.width), n, events)
-	}
-	if r.cfg.Period > 0 {
-		r.history.CountPeriod(int64(r.cfg.Period), s, class, second, n)
-	}
+	return logfile.Unread(r.lines.Accepted, r.lines.Rejected)
 }
 
-func (r *sink) Summarize(kind record.Kind, s *history.Series, second, events int64, encoded []byte) {
-	if len(r.cfg.Windows) > 0 {
-		r.history.Summarize(kind, s, window.Floor(second, r.width), events, encoded)
-	}
-}
-
-// Print writes the points as line protocol.
-func (r *Replay) Print(out io.Writer) (err error) {
-	buffered, serializer := bufio.NewWriter(out), new(influx.Serializer)
-	if err := serializer.Init(); err != nil {
+func (r *Replay) readFile(file logfile.File, progress *logfile.Progress) error {
+	reader, err := logfile.Open(file, progress)
+	if err != nil {
 		return err
 	}
-	r.Lines.Flush()
-	r.Lines.Witness(&r.history.Head)
-	if r.Lines.Conclude(r.Last); r.First > r.Last {
-		return nil // every line was excluded
-	}
-	emit := func(m telegraf.Metric) {
-		text, failure := serializer.Serialize(m)
-		if failure == nil {
-			_, failure = buffered.Write(text)
+	defer reader.Close()
+
+	lines := r.lines.File(file.Name)
+	var block logfile.Block
+	for {
+		err := reader.Next(&block)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case block.TooLong:
+			lines.Reject(block.Text, logformat.ErrTooLong)
+		default:
+			lines.Count(block.Text, logcount.Bounds{Latest: record.Never})
 		}
-		err, r.Points = cmp.Or(err, failure), r.Points+1
 	}
-	s := history.NewSnapshot(r.history.Head, r.history.Pages())
-	if s.Head.Began, s.Head.Version = r.First, 1; len(r.cfg.Windows) > 0 {
-		r.windows(s, func(m telegraf.Metric) bool { emit(m); return err == nil })
+}
+
+// Print writes the points as line protocol. It tells progress, which may be nil, of the time that is done.
+func (r *Replay) Print(out io.Writer, progress *logfile.Progress) (Summary, error) {
+	h := r.sink.history
+	r.lines.Flush()
+	r.lines.Describe(h)
+	r.lines.Conclude(r.sink.last)
+	summary := Summary{
+		Requests: r.lines.Accepted - r.lines.Excluded,
+		Bytes:    r.sink.bytes,
+		Rejected: r.lines.Rejected,
+		Excluded: r.lines.Excluded,
+	}
+	if summary.Requests == 0 {
+		return summary, nil
+	}
+
+	p, err := newPrinter(out)
+	if err != nil {
+		return summary, err
+	}
+	h.BeginAt(r.sink.first)
+	counts := counted{
+		snapshot: h.Snapshot(),
+		seconds:  window.Range{From: r.sink.first, To: r.sink.last + 1},
+		lost:     r.lines.Lost,
+	}
+	if len(r.cfg.Windows) > 0 {
+		summary.Gaps += printWindows(&r.cfg, counts, p, progress)
 	}
 	if r.cfg.Period > 0 {
-		r.periods(s, emit)
+		summary.Gaps += printPeriods(&r.cfg, counts, p)
 	}
-	return cmp.Or(err, buffered.Flush())
+	summary.First = time.Unix(r.sink.first, 0).UTC()
+	summary.Last = time.Unix(r.sink.last, 0).UTC()
+	summary.Points = p.points
+	return summary, p.flush()
 }
 
-func (r *Replay) windows(s *history.Snapshot, emit func(telegraf.Metric) bool) {
-	pages, held := slices.Clone(s.Pages[:s.Before(record.Period)]), []*record.Page(nil)
-	slices.SortStableFunc(pages, func(a, b *record.Page) int { return cmp.Compare(a.ID.Start, b.ID.Start) })
-	table, lost := sums.New(r.cfg.Windows, r.cfg.MaxSeries), r.Lines.Lost
-	slices.SortFunc(lost, func(a, b window.Range) int { return cmp.Compare(a.From, b.From) })
-	after := func(second int64) int64 { return window.Floor(second, r.every) + r.every }
-	for at, latest, going := after(r.First), r.First, true; at <= after(r.Last) && going; at += r.every {
-		for ; len(pages) > 0 && pages[0].ID.Start < at; pages = pages[1:] {
-			held, latest = append(held, pages[0]), pages[0].ID.Start
-		}
-		for ; len(lost) > 0 && lost[0].From < at; lost = lost[1:] {
-			s.Head.LostBefore = max(s.Head.LostBefore, lost[0].To)
-		}
-		needs := sums.Needs(r.cfg.Windows, at)
-		held = slices.DeleteFunc(held, func(p *record.Page) bool { return !needs(p.ID) && p.ID.Range().To <= at-window.Coarse })
-		_ = table.Set(held) // they are our own
-		table.Move(at)
-		s.Head.Through = at
-		report := table.Report(sums.Alone(r.cfg.Prefix, &s.Head, at))
-		quiet := !slices.ContainsFunc(report.Totals, func(t sums.Total) bool { return t.Sum() > 0 })
-		// A window that ends at a whole minute has one point for each.
-		report.Keep(func(_ record.Kind, s sums.Scope) bool { return s.End > at-r.every })
-		report.Absences = nil
-		points.Fleet(&report, func(m telegraf.Metric) { going = emit(m) })
-		if quiet && len(pages) > 0 && pages[0].ID.Start-latest > maxQuietSeconds && pages[0].ID.Start >= at+r.every {
-			at, r.Gaps = after(pages[0].ID.Start)-r.every, r.Gaps+1
-		}
+// counted is what the logs came to.
+type counted struct {
+	snapshot *history.Snapshot
+	// seconds reach from the first request to the last, and lost are those in which some were rejected.
+	seconds window.Range
+	lost    []window.Range
+}
+
+// sink is the [logcount.Sink] that fills the history.
+type sink struct {
+	history    *history.History
+	hasWindows bool
+	period     int64
+	// width is that of the buckets that counts are moved to the start of. Keeping no
+	// finer ones makes memory grow with the points, not the lines.
+	width int64
+
+	// first and last are the seconds of the earliest and the latest request.
+	first, last int64
+	bytes       int64
+}
+
+func (s *sink) Count(name *history.Series, class series.Class, second, n, events int64) {
+	s.first = min(s.first, second)
+	s.last = max(s.last, second)
+	if name.Key.Counter() == record.Sizes.Counter {
+		s.bytes = counter.Plus(s.bytes, n)
+	}
+	if s.hasWindows {
+		s.history.Count(name, class, window.Floor(second, s.width), n, events)
+	}
+	if s.period > 0 {
+		s.history.CountPeriod(s.period, name, class, second, n)
 	}
 }
 
-func (r *Replay) periods(s *history.Snapshot, emit func(telegraf.Metric)) {
-	pages, counted := s.Of(record.Period), window.Range{From: r.First, To: r.Last + 1}
-	for id := record.Period.PageAt(int64(r.cfg.Period), r.First); len(pages) > 0; id.Start += id.Width {
-		if pages[0].ID.Start-id.Start > maxQuietSeconds {
-			id.Start, r.Gaps = pages[0].ID.Start, r.Gaps+1
-		}
-		parts := 0
-		for parts < len(pages) && pages[parts].ID.Start == id.Start {
-			parts++
-		}
-		evidence := &coverage.Period{Head: &s.Head, Span: id.Range(), Counted: counted, Lost: r.Lines.Lost}
-		for _, t := range sums.Period(r.cfg.Prefix, evidence, pages[:parts], r.cfg.MaxSeries) {
-			emit(points.Period(&t, r.cfg.Host))
-		}
-		pages = pages[parts:]
+func (s *sink) Summarize(kind record.Kind, name *history.Series, second, events int64, encoded []byte) {
+	if s.hasWindows {
+		s.history.Summarize(kind, name, window.Floor(second, s.width), events, encoded)
 	}
 }
+
+// printer writes line protocol, and keeps its first error.
+type printer struct {
+	out        *bufio.Writer
+	serializer influx.Serializer
+	points     int
+	err        error
+}
+
+func newPrinter(out io.Writer) (*printer, error) {
+	p := &printer{out: bufio.NewWriter(out)}
+	return p, p.serializer.Init()
+}
+
+func (p *printer) print(point telegraf.Metric) {
+	text, err := p.serializer.Serialize(point)
+	if err == nil {
+		_, err = p.out.Write(text)
+	}
+	p.err = cmp.Or(p.err, err)
+	p.points++
+}
+
+func (p *printer) flush() error { return cmp.Or(p.err, p.out.Flush()) }

@@ -5,25 +5,27 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
+	"github.com/trailcount/trailcount/internal/output/logfile"
 	"github.com/trailcount/trailcount/internal/output/screen"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
-// Lines says what became of the logs' lines. Those that were read are the
-// requests that count, and the rejected, the excluded and those outside the span.
+// Lines says what became of the logs' lines. Those that were read are the requests
+// that count, and the rejected, the excluded, the filtered and those outside the span.
 type Lines struct {
 	Read     int64 `json:"read"`
 	Rejected int64 `json:"rejected"`
 	Excluded int64 `json:"excluded"`
+	// Filtered are those that --where left out.
+	Filtered int64 `json:"filtered,omitempty"`
 	Outside  int64 `json:"outside"`
 	// Lost are those of the rejected that look like requests.
 	Lost int64 `json:"rejected_requests"`
 	// Rejections are few, since no reason quotes its line.
 	Rejections []Rejection `json:"rejections,omitempty"`
-
-	accepted int64
 }
 
 // Rejection is the lines that were rejected for one reason, and the start of one of them.
@@ -38,47 +40,143 @@ func (r Rejection) String() string {
 	return fmt.Sprintf("%s rejected because %s, as in %s: %s", plural(r.Lines, "line"), r.Reason, r.File, r.Example)
 }
 
-func (l *Lines) reject(file string, line []byte, reason error) {
-	if logformat.LooksLikeRequest(line) {
-		l.Lost++
-	}
-	r := l.rejection(reason.Error())
-	if r.Lines++; r.Lines == 1 {
-		r.File, r.Example = file, warn.Printable(logcount.Sample(line))
-	}
+// findings are what some lines say, whichever span they are in.
+type findings struct {
+	accepted, rejected int64
+	// lost counts the rejected lines that look like requests.
+	lost       int64
+	rejections []rejection
+	// seen says for each of a picker's watched names whether a line has had it.
+	seen []bool
+	// seenNames has the names of those, once the findings of several pickers are added up.
+	seenNames map[string]bool
 }
 
-func (l *Lines) rejection(reason string) *Rejection {
-	i := slices.IndexFunc(l.Rejections, func(r Rejection) bool { return r.Reason == reason })
-	if i < 0 {
-		i, l.Rejections = len(l.Rejections), append(l.Rejections, Rejection{Reason: reason})
-	}
-	return &l.Rejections[i]
+// rejection has the first example from the first of the plan's logs that has one.
+type rejection struct {
+	Rejection
+	// cause is the same for all lines that are rejected for the same reason.
+	cause      string
+	fileNumber int
 }
 
-func (l *Lines) merge(o *Lines) {
-	l.accepted, l.Rejected, l.Excluded, l.Lost = l.accepted+o.accepted, l.Rejected+o.Rejected, l.Excluded+o.Excluded, l.Lost+o.Lost
-	for _, theirs := range o.Rejections {
-		if ours := l.rejection(theirs.Reason); ours.Lines == 0 {
-			*ours = theirs
-		} else {
-			ours.Lines += theirs.Lines
+// accept notes the line that was parsed last.
+func (f *findings) accept(p *picker, line *logcount.Line) {
+	f.accepted++
+	for i, seen := range f.seen {
+		if !seen {
+			f.seen[i] = line.Has(&p.watched[i].Name)
 		}
 	}
 }
 
-func (l *Lines) sorted() []Rejection {
-	return slices.SortedFunc(slices.Values(l.Rejections), func(a, b Rejection) int {
-		return cmp.Or(cmp.Compare(b.Lines, a.Lines), cmp.Compare(a.Reason, b.Reason))
-	})
+func (f *findings) reject(s *source, line []byte, reason error) {
+	f.rejected++
+	if logformat.LooksLikeRequest(line) {
+		f.lost++
+	}
+	cause := reason.Error()
+	if known := f.rejection(cause); known != nil {
+		known.Lines++
+		return
+	}
+	first := Rejection{
+		Reason:  reason.Error(),
+		Lines:   1,
+		File:    s.file.Name,
+		Example: warn.Printable(logcount.Sample(line)),
+	}
+	f.rejections = append(f.rejections, rejection{Rejection: first, cause: cause, fileNumber: s.number})
 }
 
-func (l *Lines) warnings() (warnings []string) {
-	for _, r := range l.Rejections {
+// rejection returns that of a cause, or nil.
+func (f *findings) rejection(cause string) *rejection {
+	for i := range f.rejections {
+		if f.rejections[i].cause == cause {
+			return &f.rejections[i]
+		}
+	}
+	return nil
+}
+
+// add takes in the findings of a later batch.
+func (f *findings) add(p *picker, later *findings) {
+	f.accepted += later.accepted
+	f.rejected += later.rejected
+	f.lost += later.lost
+	for _, r := range later.rejections {
+		f.addRejection(r)
+	}
+	if f.seenNames == nil {
+		f.seenNames = map[string]bool{}
+	}
+	for i, seen := range later.seen {
+		if seen {
+			f.seenNames[p.watched[i].Name.Name] = true
+		}
+	}
+}
+
+func (f *findings) addRejection(later rejection) {
+	known := f.rejection(later.cause)
+	switch {
+	case known == nil:
+		f.rejections = append(f.rejections, later)
+	case later.fileNumber < known.fileNumber:
+		later.Lines += known.Lines
+		*known = later
+	default:
+		known.Lines += later.Lines
+	}
+}
+
+// commonestFirst returns the rejections.
+func (f *findings) commonestFirst() []Rejection {
+	var all []Rejection
+	for _, r := range f.rejections {
+		all = append(all, r.Rejection)
+	}
+	slices.SortFunc(all, func(a, b Rejection) int {
+		return cmp.Or(cmp.Compare(b.Lines, a.Lines), cmp.Compare(a.Reason, b.Reason))
+	})
+	return all
+}
+
+// unseen returns the names in the question that no line has had.
+func (f *findings) unseen(p *plan) []watchedName {
+	names := slices.Clone(p.firstPicker().watched)
+	return slices.DeleteFunc(names, func(n watchedName) bool { return f.seenNames[n.Name.Name] })
+}
+
+// check returns an error if no line could be read, or if the question has a name that means nothing.
+func (f *findings) check(p *plan) error {
+	if err := logfile.Unread(f.accepted, f.rejected); err != nil {
+		if f.rejected > 0 {
+			return fmt.Errorf("%w %s", err, f.commonestFirst()[0])
+		}
+		return err
+	}
+	for _, name := range f.unseen(p) {
+		if name.IsBareField {
+			return question.Errorf("%s: %.80q is not one of %s, nor a field that any line has",
+				name.flag, name.Name.Name, question.List(logcount.BuiltInNames(), "or"))
+		}
+	}
+	return nil
+}
+
+// warnings say what was rejected, and which conditions had nothing to go by.
+func (f *findings) warnings(p *plan) []string {
+	var warnings []string
+	for _, r := range f.commonestFirst() {
 		warnings = append(warnings, r.String())
 	}
-	if l.Lost > 0 {
-		warnings = append(warnings, fmt.Sprintf("The totals may lack %s that could not be read.", plural(l.Lost, "request")))
+	if f.lost > 0 {
+		warnings = append(warnings, fmt.Sprintf("The totals may lack %s that could not be read.", plural(f.lost, "request")))
+	}
+	for _, name := range f.unseen(p) {
+		warnings = append(warnings,
+			fmt.Sprintf("No line has a value for %s, so --where cannot tell the requests apart by it.", name.Name.Name))
 	}
 	return warnings
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -25,39 +26,69 @@ type Item struct {
 	SumMax int64  `json:"sum_max"`
 }
 
-// of returns the items of one of [summary.TopCounters].
-func (r *Ranking) of(counter int) *[]Item {
-	return [...]*[]Item{&r.Requests, &r.Bytes, &r.Errors}[counter]
+// StandsOut reports whether an item is heavier than its own doubt. One that is
+// not may be lighter than one that was dropped, so a person is not shown it.
+func (it Item) StandsOut() bool { return it.Sum > it.SumMax-it.Sum }
+
+// The indexes into [summary.TopCounters].
+const (
+	byRequests = iota
+	byBytes
+	byErrors
+)
+
+// Of returns the items of one of [summary.TopCounters].
+func (r *Ranking) Of(counter int) []Item {
+	return [...][]Item{byRequests: r.Requests, byBytes: r.Bytes, byErrors: r.Errors}[counter]
 }
 
 // ranking shares the items out among summaries. A report can afford more memory
-// than a slice of ten seconds, and so stays exact for about 30,000 items.
+// than a bucket of ten seconds, and so stays exact for about 30,000 items.
 type ranking [16]summary.Top
 
-func (r *ranking) add(item []byte, w summary.Weights) {
-	if !series.IsClean(item) { // first, since two items may be cleaned to one
-		item = []byte(series.Clean(string(item)))
+// add counts each request for its item.
+func (r *ranking) add(requests []request, items *texts) {
+	for i := range requests {
+		item := items.at(i)
+		if !series.IsClean(item) { // first, since two items may be cleaned to one
+			item = []byte(series.Clean(string(item)))
+		}
+		weights := summary.Weights{byRequests: 1, byBytes: requests[i].size}
+		if requests[i].class == series.ClassOf(http.StatusInternalServerError) {
+			weights[byErrors] = 1
+		}
+		r.summaryOf(item).Add(item, weights)
 	}
-	r[xxhash.Sum64(item)%uint64(len(r))].Add(item, w) // the hash is the same in every run, and so is the report
 }
 
-func (r *ranking) merge(o *ranking) {
-	for i := range r {
-		r[i].Absorb(&o[i])
-	}
+// summaryOf goes by a hash that is the same in every run, so that the report is.
+func (r *ranking) summaryOf(item []byte) *summary.Top {
+	return &r[xxhash.Sum64(item)%uint64(len(r))]
 }
 
 func (r *ranking) heaviest(by string, n int) Ranking {
-	ranked := Ranking{By: by}
-	for c := range summary.TopCounters {
-		items := []Item{}
-		for i := range r {
-			for _, it := range r[i].Heaviest(c, n) {
-				items = append(items, Item(it))
-			}
-		}
-		slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Item, b.Item)) })
-		*ranked.of(c) = items[:min(n, len(items))]
+	return Ranking{
+		By:       by,
+		Requests: r.heaviestBy(byRequests, n),
+		Bytes:    r.heaviestBy(byBytes, n),
+		Errors:   r.heaviestBy(byErrors, n),
 	}
-	return ranked
+}
+
+func (r *ranking) heaviestBy(counter, n int) []Item {
+	items := []Item{}
+	for i := range r {
+		for _, ranked := range r[i].Heaviest(counter, n) {
+			items = append(items, Item(ranked))
+		}
+	}
+	slices.SortFunc(items, func(a, b Item) int {
+		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(a.Item, b.Item))
+	})
+	return items[:min(n, len(items))]
+}
+
+// find returns the bounds of any item, be it one that was dropped or never seen.
+func (r *ranking) find(counter int, item string) Item {
+	return Item(r.summaryOf([]byte(item)).Find(counter, item))
 }

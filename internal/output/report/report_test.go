@@ -9,8 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/summary"
+	"github.com/trailcount/trailcount/internal/buckets/question"
 )
 
 func TestADayIsAsLongAsTheClocksMakeIt(t *testing.T) {
@@ -33,7 +32,7 @@ func TestADayIsAsLongAsTheClocksMakeIt(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, c.length, time.Duration(to-from)*time.Second, c)
 
-		hours, labels := Calendar{days.Zone, Hour}, map[string]bool{}
+		hours, labels := Calendar{Zone: days.Zone, Per: Hour}, map[string]bool{}
 		for second := from - minute; second <= to; second += minute {
 			inside := second >= from && second < to
 			require.Equal(t, inside, days.label(days.period(second)) == c.day, "%v at %v", c, days.at(second))
@@ -49,7 +48,7 @@ func TestCSVHasNoFormulaInItsTitlesOrCells(t *testing.T) {
 	for value, want := range map[string]string{
 		"a-b=c": "a-b=c", "=1": "'=1", "＝1": "'＝1", `"=1`: `'"=1`, "=a;+b; @c": "'=a;'+b;' @c",
 	} {
-		r := Report{tags: []string{value}, Rows: []Row{{Tags: map[string]string{value: value}}}}
+		r := Report{Question: question.Question{By: []string{value}}, Rows: []Row{{Tags: map[string]string{value: value}}}}
 		var out strings.Builder
 		require.NoError(t, r.WriteCSV(&out))
 		rows, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
@@ -58,24 +57,20 @@ func TestCSVHasNoFormulaInItsTitlesOrCells(t *testing.T) {
 	}
 }
 
-func TestARowIsMarkedIfAnyFileFoldedSomeOfIt(t *testing.T) {
-	file := func(requests map[string]int64) *table {
-		one := &table{wanted: true, calendar: Calendar{Zone: time.UTC}, maxSeries: 2, series: map[series.Key]*column{}}
+func TestARowIsMarkedIfSomeOfItWasFolded(t *testing.T) {
+	table := newTable(&plan{Config: Config{Question: question.Question{By: []string{"vhost"}}, MaxSeries: 2}})
+	for _, requests := range []map[string]int{{"a": 5, "c": 4, "b": 1}, {"a": 50, "b": 40}} {
 		for vhost, n := range requests {
-			one.count(series.Key("").With("vhost", vhost), 0, &counts{classes: [series.Classes]int64{2: n}})
+			for range n {
+				table.addRequest([]byte(vhost), &request{duration: noDuration})
+			}
 		}
-		one.fold(2, maxRows)
-		return one
+		table.finish()
 	}
-	first, second := map[string]int64{"a": 50, "b": 40}, map[string]int64{"a": 5, "c": 4, "b": 1}
-	for _, files := range [][2]*table{{file(first), file(second)}, {file(second), file(first)}} {
-		files[0].merge(files[1])
-		rows, warnings := files[0].rows(func(c *counts, _ *summary.Histogram) Totals { return Totals{Requests: c.classes[2]} })
-		var got []string
-		for _, row := range rows {
-			got = append(got, fmt.Sprintf("%s %d %t", row.Tags["vhost"], row.Requests, row.PartlyFolded))
-		}
-		require.Equal(t, []string{"a 55 false", "b 40 true", "other 5 false"}, got)
-		require.Len(t, warnings, 2)
+	var got []string
+	for _, row := range table.rows(true) {
+		got = append(got, fmt.Sprintf("%s %d %t", row.Tags["vhost"], row.Requests, row.PartlyFolded))
 	}
+	require.Equal(t, []string{"a 55 false", "b 40 true", "other 5 false"}, got)
+	require.Len(t, table.warnings(), 2)
 }

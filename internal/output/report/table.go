@@ -5,20 +5,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/output/screen"
 )
 
 const (
 	// maxRows is about what a spreadsheet takes.
 	maxRows = 1_000_000
-	// minRoom is how many series a table holds while it counts, at least.
-	minRoom    = 10_000
-	foldedBits = 1 << 24
+	// minRoom is how many groups a table holds while it counts, at least.
+	minRoom = 10_000
 )
 
 // Row is the requests of one period that have the same tags.
@@ -28,112 +28,160 @@ type Row struct {
 	Totals
 	// PartlyFolded says that some of the row's requests may be in that of "other".
 	PartlyFolded bool `json:"partly_folded"`
+
+	key    string
+	period period
 }
 
-// table has counts by series and period. When it is full, the lightest series are
-// folded into "other", so a flood of junk cannot keep a real one out. Its keys have
-// tags, and no counter's name.
+// table has sums by group and period. When it is full, the lightest groups are
+// folded into "other", so a flood of junk cannot keep a real one out.
 type table struct {
-	wanted    bool
-	calendar  Calendar
-	maxSeries int
+	calendar   Calendar
+	names      []string
+	thresholds []time.Duration
+	maxSeries  int
 
-	series map[series.Key]*column
-	cells  int
-	// folded has a bit for the hash of each key that has been folded. It is nil until one is.
-	folded []uint64
-	// crowded says that some were folded for want of rows.
-	crowded bool
+	// groups are by key, which is the values of the names with a [keySeparator] between each two.
+	groups   map[string]*group
+	otherKey string
+	rowCount int
+	// folded has the keys of the groups that have been folded.
+	folded keySet
+	// ranOutOfRows says that some were folded because of maxRows.
+	ranOutOfRows bool
 
-	minute int64
-	period period // of that minute
+	// lastPeriod is that of the last request's minute, which spares a look at the zone for each.
+	lastMinute int64
+	lastPeriod period
 }
 
-// column is all that is known of one series.
-type column struct {
+// group is the requests that have the same tags. It is a series, in a user's words.
+type group struct {
 	requests int64
-	periods  map[period]*counts
-	latency  summary.Histogram
-	// partial says that some of the series may have been folded before.
-	partial bool
+	periods  map[period]*sums
+	// last are the sums of lastPeriod, or nil.
+	last       *sums
+	lastPeriod period
+	// partlyFolded says that some of its requests may have been folded before it was made.
+	partlyFolded bool
 }
 
-func newTable(cfg *Config) table {
-	return table{wanted: cfg.Calendar.Per != "" || len(cfg.Kind.Tags) > 0, calendar: cfg.Calendar, maxSeries: cfg.MaxSeries, series: map[series.Key]*column{}, minute: -1}
-}
-
-func (t *table) count(key series.Key, second int64, c *counts) {
-	if !t.wanted {
-		return
+func newTable(p *plan) *table {
+	others := slices.Repeat([]string{series.Other}, len(p.Question.By))
+	return &table{
+		calendar:   p.calendar(),
+		names:      p.Question.By,
+		thresholds: p.thresholds,
+		maxSeries:  p.MaxSeries,
+		groups:     map[string]*group{},
+		otherKey:   strings.Join(others, keySeparator),
+		lastMinute: -1,
 	}
-	if second/minute != t.minute {
-		t.minute, t.period = second/minute, t.calendar.period(second)
+}
+
+func (t *table) add(s *selection) {
+	for i := range s.requests {
+		var key []byte
+		if len(t.names) > 0 {
+			key = s.keys.at(i)
+		}
+		t.addRequest(key, &s.requests[i])
+	}
+}
+
+func (t *table) addRequest(key []byte, r *request) {
+	if r.second/minute != t.lastMinute {
+		t.lastMinute = r.second / minute
+		t.lastPeriod = t.calendar.period(r.second)
 	}
 	t.makeRoom()
-	t.add(t.column(key), t.period, c)
-}
-
-func (t *table) time(key series.Key, encoded []byte) {
-	t.makeRoom()
-	t.column(key).latency.Merge(encoded)
-}
-
-func (t *table) column(key series.Key) *column {
-	col := t.series[key]
-	if col == nil {
-		col = &column{periods: map[period]*counts{}, partial: t.mayHaveFolded(key)}
-		t.series[key] = col
+	g := t.groups[string(key)]
+	if g == nil {
+		g = t.newGroup(string(key))
 	}
-	return col
-}
-
-func (t *table) add(col *column, p period, c *counts) {
-	cell := col.periods[p]
-	if cell == nil {
-		cell = new(counts)
-		col.periods[p], t.cells = cell, t.cells+1
-	}
-	cell.add(c)
-	for _, n := range c.classes {
-		col.requests += n
+	g.requests++
+	row := t.sumsOf(g, t.lastPeriod)
+	row.add(r)
+	// A histogram for each group and period would be most of the memory.
+	if t.calendar.Per == "" {
+		row.addDuration(r, t.thresholds)
 	}
 }
 
-func (t *table) absorb(key series.Key, from *column) {
-	col := t.column(key)
-	for p, c := range from.periods {
-		t.add(col, p, c)
-	}
-	col.latency.Merge(from.latency.AppendTo(nil))
-	col.partial = col.partial || from.partial
+func (t *table) newGroup(key string) *group {
+	g := &group{periods: map[period]*sums{}, partlyFolded: t.mayHaveFolded(key)}
+	t.groups[key] = g
+	return g
 }
 
-func (t *table) mayHaveFolded(key series.Key) bool {
-	if t.folded == nil {
-		return false
+// mayHaveFolded reports whether some requests with a key may be in "other".
+func (t *table) mayHaveFolded(key string) bool {
+	return key != t.otherKey && t.folded.mayHave(key)
+}
+
+func (t *table) sumsOf(g *group, p period) *sums {
+	if g.last != nil && g.lastPeriod == p {
+		return g.last
 	}
-	bit := xxhash.Sum64String(string(key)) % foldedBits
-	return t.folded[bit/64]>>(bit%64)&1 != 0
+	if g.periods[p] == nil {
+		g.periods[p] = new(sums)
+		t.rowCount++
+	}
+	g.last = g.periods[p]
+	g.lastPeriod = p
+	return g.last
 }
 
 func (t *table) makeRoom() {
-	if room := max(minRoom, 2*t.maxSeries); len(t.series) > room {
-		t.fold(room/2, maxRows)
-	} else if t.cells > maxRows {
-		t.fold(room, maxRows*9/10)
-		t.crowded = true
+	room := max(minRoom, 2*t.maxSeries)
+	switch {
+	case len(t.groups) > room:
+		t.foldDownTo(room/2, maxRows)
+	case t.rowCount > maxRows && len(t.groups) > 1:
+		t.foldDownTo(room, maxRows*9/10)
+		t.ranOutOfRows = true
 	}
 }
 
-// heaviest returns the keys by falling requests.
-func (t *table) heaviest() []series.Key {
+// finish leaves only the groups that are shown.
+func (t *table) finish() { t.foldDownTo(t.maxSeries, maxRows) }
+
+// foldDownTo folds the lightest groups until no more than so many groups and rows are left.
+func (t *table) foldDownTo(groups, rows int) {
+	keys := slices.DeleteFunc(t.heaviestFirst(), func(key string) bool { return key == t.otherKey })
+	for rank, key := range slices.Backward(keys) {
+		if rank < groups && t.rowCount <= rows {
+			return
+		}
+		t.fold(key)
+	}
+}
+
+func (t *table) fold(key string) {
+	g := t.groups[key]
+	delete(t.groups, key)
+	t.rowCount -= len(g.periods)
+	t.folded.add(key)
+
+	other := t.groups[t.otherKey]
+	if other == nil {
+		other = t.newGroup(t.otherKey)
+	}
+	other.requests += g.requests
+	for p, row := range g.periods {
+		t.sumsOf(other, p).absorb(row)
+	}
+}
+
+// heaviestFirst returns the keys by falling requests.
+func (t *table) heaviestFirst() []string {
 	type weighed struct {
-		key      series.Key
+		key      string
 		requests int64
 	}
-	all, keys := make([]weighed, 0, len(t.series)), make([]series.Key, len(t.series))
-	for key, col := range t.series {
-		all = append(all, weighed{key, col.requests})
+	all := make([]weighed, 0, len(t.groups))
+	for key, g := range t.groups {
+		all = append(all, weighed{key: key, requests: g.requests})
 	}
 	slices.SortFunc(all, func(a, b weighed) int {
 		if a.requests != b.requests {
@@ -141,60 +189,26 @@ func (t *table) heaviest() []series.Key {
 		}
 		return cmp.Compare(a.key, b.key)
 	})
+	keys := make([]string, len(all))
 	for i := range all {
 		keys[i] = all[i].key
 	}
 	return keys
 }
 
-// fold folds the lightest series until no more than so many series and cells are left.
-func (t *table) fold(maxSeries, maxCells int) {
-	keys := slices.DeleteFunc(t.heaviest(), series.Key.IsFolded)
-	for i, key := range slices.Backward(keys) {
-		if i < maxSeries && t.cells <= maxCells {
-			return
+// rows returns them in order of time, and then of falling requests.
+func (t *table) rows(hasSizes bool) []Row {
+	byPeriod := map[period][]Row{}
+	for _, key := range t.heaviestFirst() {
+		g := t.groups[key]
+		tags := t.tagsOf(key)
+		for p, sums := range g.periods {
+			row := Row{Tags: tags, Totals: sums.totals(hasSizes), PartlyFolded: g.partlyFolded, key: key, period: p}
+			byPeriod[p] = append(byPeriod[p], row)
 		}
-		col := t.series[key]
-		delete(t.series, key)
-		t.cells -= len(col.periods)
-		t.absorb(key.Folded(), col)
-		if t.folded == nil {
-			t.folded = make([]uint64, foldedBits/64)
-		}
-		bit := xxhash.Sum64String(string(key)) % foldedBits
-		t.folded[bit/64] |= 1 << (bit % 64)
 	}
-}
 
-func (t *table) merge(o *table) {
-	for key, col := range t.series {
-		col.partial = col.partial || o.series[key] == nil && o.mayHaveFolded(key)
-	}
-	for key, col := range o.series {
-		t.absorb(key, col)
-	}
-	if t.crowded = t.crowded || o.crowded; t.folded == nil {
-		t.folded = o.folded
-	}
-	for i, bits := range o.folded {
-		t.folded[i] |= bits
-	}
-	t.makeRoom()
-}
-
-func (t *table) rows(totals func(*counts, *summary.Histogram) Totals) (rows []Row, warnings []string) {
-	t.fold(t.maxSeries, maxRows)
-	keys, partial, byPeriod := t.heaviest(), int64(0), map[period][]Row{}
-	for _, key := range keys {
-		col, tags := t.series[key], maps.Collect(key.Tags)
-		if col.partial = col.partial && !key.IsFolded(); col.partial {
-			partial++
-		}
-		for p, c := range col.periods {
-			byPeriod[p] = append(byPeriod[p], Row{Tags: tags, Totals: totals(c, &col.latency), PartlyFolded: col.partial})
-		}
-	}
-	rows = make([]Row, 0, t.cells)
+	rows := make([]Row, 0, t.rowCount)
 	for _, p := range slices.SortedFunc(maps.Keys(byPeriod), period.compare) {
 		slices.SortStableFunc(byPeriod[p], func(a, b Row) int { return cmp.Compare(b.Requests, a.Requests) })
 		label := t.calendar.label(p)
@@ -204,15 +218,70 @@ func (t *table) rows(totals func(*counts, *summary.Histogram) Totals) (rows []Ro
 		}
 		delete(byPeriod, p)
 	}
+	return rows
+}
 
-	switch {
-	case t.crowded:
-		warnings = append(warnings, fmt.Sprintf(`The table has at most %s rows, so the lightest series are folded into "other": take a shorter span or a longer --per.`, screen.Count(maxRows)))
-	case t.folded != nil:
-		warnings = append(warnings, fmt.Sprintf(`All but the %s heaviest series are folded into "other": raise --max-series to see more.`, screen.Count(int64(t.maxSeries))))
+func (t *table) tagsOf(key string) map[string]string {
+	values := strings.Split(key, keySeparator)
+	tags := map[string]string{}
+	for i, name := range t.names {
+		tags[name] = values[i]
 	}
-	if partial > 0 {
-		warnings = append(warnings, fmt.Sprintf(`%s of those shown may have requests in "other" too, and are marked with ≥ or partly_folded.`, screen.Count(partial)))
+	return tags
+}
+
+func (t *table) warnings() []string {
+	const (
+		tooManyRows = `The table has at most %s rows, so the lightest series are folded into "other": ` +
+			`take a shorter span or a longer --per.`
+		tooManySeries = `All but the %s heaviest series are folded into "other": raise --max-series to see more.`
+		partlyFolded  = `%s of those shown may have requests in "other" too, and are marked with ≥ or partly_folded.`
+	)
+	var warnings []string
+	if t.ranOutOfRows {
+		warnings = append(warnings, fmt.Sprintf(tooManyRows, screen.Count(maxRows)))
+	} else if !t.folded.isEmpty() {
+		warnings = append(warnings, fmt.Sprintf(tooManySeries, screen.Count(int64(t.maxSeries))))
 	}
-	return rows, warnings
+	var marked int64
+	for _, g := range t.groups {
+		if g.partlyFolded {
+			marked++
+		}
+	}
+	if marked > 0 {
+		warnings = append(warnings, fmt.Sprintf(partlyFolded, screen.Count(marked)))
+	}
+	return warnings
+}
+
+// keySet remembers any number of keys in 2 MB, as a bit for each one's hash. So it
+// may seem to have a key that it was never given. The zero value is empty.
+type keySet struct {
+	words []uint64
+}
+
+const keySetBits = 1 << 24
+
+func (s *keySet) isEmpty() bool { return s.words == nil }
+
+func (s *keySet) add(key string) {
+	if s.isEmpty() {
+		s.words = make([]uint64, keySetBits/64)
+	}
+	word, bit := s.locate(key)
+	*word |= bit
+}
+
+func (s *keySet) mayHave(key string) bool {
+	if s.isEmpty() {
+		return false
+	}
+	word, bit := s.locate(key)
+	return *word&bit != 0
+}
+
+func (s *keySet) locate(key string) (word *uint64, bit uint64) {
+	place := xxhash.Sum64String(key) % keySetBits
+	return &s.words[place/64], 1 << (place % 64)
 }

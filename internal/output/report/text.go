@@ -3,201 +3,256 @@ package report
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/summary"
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/internal/output/screen"
-	"github.com/trailcount/trailcount/internal/source/route"
 )
 
 const (
-	chartRows   = 4
+	labelWidth  = 10
 	minuteStamp = "2006-01-02 15:04"
 )
 
+// section is some lines of the screen. An empty line stands between each two.
+type section []string
+
 // WriteText writes the report for a person: the totals, and then the table or the
-// chart. Top items are ranked by one of [summary.TopCounters].
+// chart. Top items are ranked by one of summary.TopCounters.
 func (r *Report) WriteText(out io.Writer, s screen.Screen, counter int) error {
-	sections := [][]string{r.summary(s)}
-	if len(r.Rows) > 0 {
-		sections = append(sections, s.Table(r.table()))
-	} else if len(r.Chart.Steps) > 1 {
-		sections = append(sections, r.Chart.draw(s))
+	var sections []section
+	if r.Before == nil {
+		sections = r.sections(s, counter)
+	} else {
+		sections = r.comparedSections(s, counter)
 	}
-	sections = append(sections, r.rankings(s, counter)...)
-	var warnings []string
-	for _, warning := range r.Warnings {
-		warnings = append(warnings, s.Paragraph(screen.Warning, warning)...)
-	}
-	var text []string
-	for _, lines := range append(sections, warnings) {
+	sections = append(sections, r.warningSection(s), r.requireSection(s))
+
+	var texts []string
+	for _, lines := range sections {
 		if len(lines) > 0 {
-			text = append(text, strings.Join(lines, "\n")+"\n")
+			texts = append(texts, strings.Join(lines, "\n")+"\n")
 		}
 	}
-	_, err := io.WriteString(out, strings.Join(text, "\n"))
+	_, err := io.WriteString(out, strings.Join(texts, "\n"))
 	return err
 }
 
-func (r *Report) summary(s screen.Screen) (lines []string) {
-	const labelWidth = 10
-	rest := s
-	if s.Width > 2*labelWidth {
-		rest.Width -= labelWidth
+func (r *Report) sections(s screen.Screen, counter int) []section {
+	sections := []section{r.summarySection(s)}
+	if len(r.Rows) > 0 {
+		sections = append(sections, s.Table(r.rowTable()))
+	} else if len(r.Chart.Steps) > 1 {
+		sections = append(sections, r.Chart.draw(s))
 	}
-	add := func(label string, parts ...string) {
-		for _, line := range rest.Paragraph(screen.Plain, strings.Join(parts, ", ")) {
-			lines, label = append(lines, s.Line(screen.Bold, fmt.Sprintf("%-*s", labelWidth, label))+line), ""
+	return append(sections, r.rankingSections(s, counter)...)
+}
+
+// AllWarnings returns the report's own, and then those about the earlier span.
+func (r *Report) AllWarnings() []string {
+	warnings := slices.Clone(r.Warnings)
+	if r.Before != nil {
+		for _, warning := range r.Before.Warnings {
+			warnings = append(warnings, "In the earlier span: "+warning)
 		}
 	}
-	if r.Requests > 0 {
-		add("span", fmt.Sprintf("%s to %s %s (%s)", r.First.Format(time.DateTime), r.Last.Format(time.DateTime), r.Timezone, screen.Seconds(r.Last.Unix()-r.First.Unix()+1)))
-		add("requests", screen.Count(r.Requests))
-		if r.Bytes == nil {
-			add("bytes", "not in the log's format")
-		} else {
-			add("bytes", fmt.Sprintf("%s (%s)", screen.Count(*r.Bytes), screen.Bytes(*r.Bytes)))
-		}
-		add("status", r.classes()...)
-		if l := r.Latency; l != nil {
-			add("latency", l.percentiles()...)
-			if shares := l.shares(r.Requests); len(shares) > 0 {
-				add("", shares...)
-			}
-		}
-		add("busiest", fmt.Sprintf("minute %s with %s", r.BusiestMinute.Start.Format(minuteStamp+" MST"), plural(r.BusiestMinute.Requests, "request")))
-		add("", fmt.Sprintf("hour from %s with %s", r.BusiestHour.Start.Format(minuteStamp+" MST"), plural(r.BusiestHour.Requests, "request")))
+	return warnings
+}
+
+func (r *Report) warningSection(s screen.Screen) section {
+	var lines section
+	for _, warning := range r.AllWarnings() {
+		lines = append(lines, s.Paragraph(screen.Warning, warning)...)
 	}
-	parts := []string{screen.Count(r.Lines.Read) + " read", screen.Count(r.Lines.Rejected) + " rejected"}
-	if r.Lines.Excluded > 0 {
-		parts = append(parts, screen.Count(r.Lines.Excluded)+" excluded")
-	}
-	if r.Lines.Outside > 0 {
-		parts = append(parts, screen.Count(r.Lines.Outside)+" outside --since and --until")
-	}
-	add("lines", parts...)
 	return lines
 }
 
-func (r *Report) classes() (parts []string) {
-	for class, n := range r.Status.list() {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s (%s)", classNames[class], screen.Count(n), screen.Percent(n, r.Requests)))
+func (r *Report) requireSection(s screen.Screen) section {
+	var lines section
+	for _, result := range r.Require {
+		style := screen.Bad
+		if result.Outcome == question.Holds {
+			style = screen.Plain
 		}
+		lines = append(lines, s.Paragraph(style, result.String())...)
 	}
-	return parts
+	return lines
 }
 
-func (l *Latency) percentiles() (parts []string) {
-	for i, ms := range l.Millis() {
-		parts = append(parts, strings.TrimSuffix(points.DurationFields[i], "_ms")+" "+screen.Millis(ms))
-	}
-	return parts
-}
-
-func (l *Latency) shares(requests int64) (parts []string) {
-	for _, w := range l.Within {
-		parts = append(parts, screen.Percent(w.Count, l.Count)+" within "+w.Threshold)
-	}
-	if l.Count < requests {
-		parts = append(parts, plural(requests-l.Count, "request")+" had no duration")
-	}
-	return parts
-}
-
-func (c Chart) draw(s screen.Screen) []string {
-	var peak int64
-	for _, step := range c.Steps {
-		peak = max(peak, step.Requests)
-	}
-	levels, scale, wide := []rune(" ▁▂▃▄▅▆▇█"), screen.Count(peak), min(maxSteps/len(c.Steps), 8)
-	lines := []string{s.Line(screen.Bold, "REQUESTS PER "+screen.Seconds(c.StepSeconds))}
-	for row := range chartRows {
-		line := fmt.Sprintf("%*s │", len(scale), "")
-		if row == 0 {
-			line = scale + " ┤"
-		}
-		for _, step := range c.Steps {
-			eighths := int(math.Ceil(float64(step.Requests)/float64(peak)*8*chartRows)) - 8*(chartRows-1-row)
-			line += strings.Repeat(string(levels[min(max(eighths, 0), 8)]), wide)
-		}
-		lines = append(lines, s.Line(screen.Plain, strings.TrimRight(line, " ")))
-	}
-	layout := minuteStamp
-	if c.StepSeconds >= day {
-		layout = time.DateOnly
-	}
-	first, last := c.Steps[0].Start.Format(layout), c.Steps[len(c.Steps)-1].Start.Format(layout)
-	return append(lines, s.Line(screen.Dim, fmt.Sprintf("%*s  %s %*s", len(scale), "", first, max(0, wide*len(c.Steps)-len(first)-1), last)))
-}
-
-func (r *Report) rankings(s screen.Screen, counter int) (sections [][]string) {
-	whole, amount := r.Requests, screen.Count
-	switch name := summary.TopCounters[counter]; {
-	case name == "errors":
-		whole = r.Status.ServerErrors
-	case name == "bytes" && r.Bytes == nil:
+// labelled returns some parts of a sentence beside a label, which may be empty. With no parts there is no line.
+func labelled(s screen.Screen, label string, parts ...string) section {
+	if len(parts) == 0 {
 		return nil
-	case name == "bytes":
-		whole, amount = *r.Bytes, screen.Bytes
 	}
-	bounds := false
-	for _, ranking := range slices.Backward(r.Top) { // routes, paths, clients
-		// An item that is no heavier than its own doubt may be lighter than one that was dropped.
-		items := slices.DeleteFunc(slices.Clone(*ranking.of(counter)), func(it Item) bool { return it.Sum <= it.SumMax-it.Sum })
-		lacking := len(items) == 1 && items[0].Sum == whole && (items[0].Item == series.Unknown || items[0].Item == route.Unmatched)
-		if lacking || len(items) == 0 && whole == 0 {
-			continue
-		}
-		title := strings.ToUpper(ranking.By)
-		if len(items) == 0 {
-			sections = append(sections, s.Paragraph(screen.Dim, fmt.Sprintf("No %s stands out: there are too many, and all are light.", ranking.By)))
-			continue
-		}
-		t := screen.Table{Columns: []screen.Column{{Title: strings.ToUpper(summary.TopCounters[counter]), Number: true}, {Title: "SHARE", Number: true}, {Title: "TOP " + title}}}
-		for _, it := range items {
-			sum := amount(it.Sum)
-			if most := amount(it.SumMax); most != sum {
-				sum, bounds = sum+" to "+most, true
-			}
-			t.Add(sum, screen.Percent(it.Sum, whole), it.Item)
-		}
-		sections = append(sections, s.Table(t))
+	beside := s
+	if s.Width > 2*labelWidth {
+		beside.Width -= labelWidth
 	}
-	if bounds {
-		sections = append(sections, s.Paragraph(screen.Dim, "Where there are too many items to count each exactly, the true total lies in the range shown."))
+	var lines section
+	for _, line := range beside.Paragraph(screen.Plain, strings.Join(parts, ", ")) {
+		lines = append(lines, s.Line(screen.Bold, fmt.Sprintf("%-*s", labelWidth, label))+line)
+		label = ""
 	}
-	return sections
+	return lines
 }
 
-func (r *Report) table() (t screen.Table) {
-	if r.per != "" {
-		t.Columns = append(t.Columns, screen.Column{Title: strings.ToUpper(string(r.per))})
+func (r *Report) summarySection(s screen.Screen) section {
+	if r.Requests == 0 {
+		return slices.Concat(r.whereLines(s), labelled(s, "lines", r.Lines.parts()...))
 	}
-	for _, tag := range r.tags {
-		t.Columns = append(t.Columns, screen.Column{Title: strings.ToUpper(tag)})
+	return slices.Concat(
+		r.whereLines(s),
+		labelled(s, "span", r.spanText(r.First, r.Last, r.Last.Unix()-r.First.Unix()+1)),
+		labelled(s, "requests", screen.Count(r.Requests)),
+		labelled(s, "bytes", r.bytesText()),
+		labelled(s, "status", r.classParts()...),
+		r.latencyLines(s),
+		labelled(s, "clients", r.Distinct.parts()...),
+		labelled(s, "busiest", "minute "+r.BusiestMinute.text()),
+		labelled(s, "", "hour from "+r.BusiestHour.text()),
+		labelled(s, "lines", r.Lines.parts()...),
+	)
+}
+
+func (r *Report) whereLines(s screen.Screen) section {
+	if len(r.Question.Where) == 0 {
+		return nil
 	}
-	for _, title := range []string{"REQUESTS", "BYTES", "4XX", "5XX", "P50", "P99"} {
-		t.Columns = append(t.Columns, screen.Column{Title: title, Number: true, Optional: len(title) == 3})
+	return labelled(s, "where", r.Question.Where.Sentence())
+}
+
+func (r *Report) spanText(from, to time.Time, seconds int64) string {
+	return fmt.Sprintf("%s to %s %s (%s)",
+		from.Format(time.DateTime), to.Format(time.DateTime), r.Timezone, screen.Seconds(seconds))
+}
+
+func (t *Totals) bytesText() string {
+	if t.Bytes == nil {
+		return "not in the log's format"
 	}
-	for _, row := range r.Rows {
-		requests, bytes := screen.Count(row.Requests), ""
-		if row.PartlyFolded {
-			requests = "≥" + requests
+	return fmt.Sprintf("%s (%s)", screen.Count(*t.Bytes), screen.Bytes(*t.Bytes))
+}
+
+func (t *Totals) classParts() []string {
+	var parts []string
+	for class, n := range t.Status.List() {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s (%s)", ClassNames[class], screen.Count(n), screen.Percent(n, t.Requests)))
 		}
+	}
+	return parts
+}
+
+func (r *Report) latencyLines(s screen.Screen) section {
+	l := r.Latency
+	if l == nil {
+		return nil
+	}
+	var percentiles, shares []string
+	for i, ms := range l.Millis() {
+		percentiles = append(percentiles, durationName(i)+" "+screen.Millis(ms))
+	}
+	for _, w := range l.Within {
+		shares = append(shares, screen.Percent(w.Count, l.Count)+" within "+w.Threshold)
+	}
+	if untimed := r.Requests - r.LatencyExcluded - l.Count; untimed > 0 {
+		shares = append(shares, plural(untimed, "request")+" had no duration")
+	}
+	if r.LatencyExcluded > 0 {
+		shares = append(shares, plural(r.LatencyExcluded, "long-lived request")+" left out")
+	}
+	return slices.Concat(labelled(s, "latency", percentiles...), labelled(s, "", shares...))
+}
+
+// durationName returns a person's name for one of [points.DurationFields].
+func durationName(i int) string { return strings.TrimSuffix(points.DurationFields[i], "_ms") }
+
+// exactDistinct is the largest number of different values that is no estimate.
+const exactDistinct = 256
+
+// ClientText returns the number of clients, which says if it is an estimate, or "" if there is none.
+func (d Distinct) ClientText() string {
+	switch {
+	case d.Client == nil:
+		return ""
+	case *d.Client > exactDistinct:
+		return "about " + screen.Count(*d.Client)
+	}
+	return screen.Count(*d.Client)
+}
+
+func (d Distinct) parts() []string {
+	if d.Client == nil {
+		return nil
+	}
+	return []string{d.ClientText() + " distinct"}
+}
+
+func (s Step) text() string {
+	return s.Start.Format(minuteStamp+" MST") + " with " + plural(s.Requests, "request")
+}
+
+func (l *Lines) parts() []string {
+	parts := []string{screen.Count(l.Read) + " read", screen.Count(l.Rejected) + " rejected"}
+	if l.Excluded > 0 {
+		parts = append(parts, screen.Count(l.Excluded)+" excluded")
+	}
+	if l.Filtered > 0 {
+		parts = append(parts, screen.Count(l.Filtered)+" left out by --where")
+	}
+	if l.Outside > 0 {
+		parts = append(parts, screen.Count(l.Outside)+" outside --since and --until")
+	}
+	return parts
+}
+
+// nameColumns are the table's first: the period, if it has one, and the tags.
+func (r *Report) nameColumns() []screen.Column {
+	var columns []screen.Column
+	for _, name := range append(r.ifPeriods(string(r.Per)), r.Question.By...) {
+		columns = append(columns, screen.Column{Title: strings.ToUpper(name)})
+	}
+	return columns
+}
+
+func (r *Report) names(row *Row) []string {
+	cells := r.ifPeriods(row.Period)
+	for _, name := range r.Question.By {
+		cells = append(cells, row.Tags[name])
+	}
+	return cells
+}
+
+func (r *Report) rowTable() screen.Table {
+	t := screen.Table{Columns: append(r.nameColumns(),
+		screen.Column{Title: "REQUESTS", Number: true},
+		screen.Column{Title: "BYTES", Number: true},
+		screen.Column{Title: "4XX", Number: true, Optional: true},
+		screen.Column{Title: "5XX", Number: true, Optional: true},
+		screen.Column{Title: "P50", Number: true, Optional: true},
+		screen.Column{Title: "P99", Number: true, Optional: true},
+	)}
+	for _, row := range r.Rows {
+		bytes := ""
 		if row.Bytes != nil {
 			bytes = screen.Count(*row.Bytes)
 		}
-		cells := append(r.names(&row, strings.Clone), requests, bytes, screen.Count(row.Status.ClientErrors), screen.Count(row.Status.ServerErrors))
+		cells := append(r.names(&row), row.requestsText(), bytes)
+		cells = append(cells, screen.Count(row.Status.ClientErrors), screen.Count(row.Status.ServerErrors))
 		if row.Latency != nil {
 			cells = append(cells, screen.Millis(row.Latency.P50), screen.Millis(row.Latency.P99))
 		}
 		t.Add(cells...)
 	}
 	return t
+}
+
+func (r *Row) requestsText() string {
+	if r.PartlyFolded {
+		return "≥" + screen.Count(r.Requests)
+	}
+	return screen.Count(r.Requests)
 }

@@ -1,109 +1,130 @@
 package report
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-const (
-	// maxHours are 25 years, and take 60 MB.
-	maxHours = 25 * 366 * 24
-	// maxSteps are as many as fit beside the chart's scale in 80 columns.
-	maxSteps = 64
-)
+// MaxTimelineSteps limits the steps of a [Timeline].
+const MaxTimelineSteps = 300
 
-// Step is the requests of a stretch of time.
-type Step struct {
-	Start    time.Time `json:"start"`
-	Requests int64     `json:"requests"`
+// timelineSteps are the lengths that a timeline's steps may have. Each is a multiple
+// of the one before, so that steps can be joined. Longer ones are doubles of the last.
+var timelineSteps = []int64{
+	1, 5, 10, 30, minute, 5 * minute, 10 * minute, 30 * minute, hour, 3 * hour, 6 * hour, 12 * hour, day,
 }
 
-// Chart is the requests over time. Steps of whole days follow the calendar.
-type Chart struct {
-	StepSeconds int64  `json:"step_seconds"`
-	Steps       []Step `json:"steps"`
+// Timeline is the totals over time, from the first request to the last, in steps of one length.
+type Timeline struct {
+	StepSeconds int64          `json:"step_seconds"`
+	Steps       []TimelineStep `json:"steps"`
 }
 
-// timeline has the requests of each minute, by hour of Unix time.
-type timeline map[int64]*[60]uint32
-
-func (t timeline) add(second, n int64) {
-	minutes := t[second/hour]
-	if minutes == nil {
-		minutes = new([60]uint32)
-		t[second/hour] = minutes
-	}
-	minutes[second%hour/minute] += uint32(n)
+// TimelineStep is the requests of a stretch of time. There may be none.
+type TimelineStep struct {
+	Start time.Time `json:"start"`
+	Totals
 }
 
-// minutes yields the start and the requests of each minute that has any, in order.
-func (t timeline) minutes(yield func(second, n int64) bool) {
-	for _, h := range slices.Sorted(maps.Keys(t)) {
-		for m, n := range t[h] {
-			if n > 0 && !yield(h*hour+int64(m)*minute, int64(n)) {
-				return
-			}
+// timeline has sums by step. It cannot know how long the logs are, so it
+// begins with short steps, and joins them whenever there would be too many.
+type timeline struct {
+	calendar   Calendar
+	thresholds []time.Duration
+
+	step int64
+	// offset is the zone's at the first request that was added. Steps start at round wall times by it.
+	offset int64
+	// byStart has the sums by the second at which their step starts, from first to last.
+	byStart     map[int64]*sums
+	first, last int64
+}
+
+func newTimeline(p *plan) *timeline {
+	return &timeline{calendar: p.calendar(), thresholds: p.thresholds, step: 1, byStart: map[int64]*sums{}}
+}
+
+func (t *timeline) add(s *selection) {
+	for i := range s.requests {
+		r := &s.requests[i]
+		step := t.byStart[t.start(r.second)]
+		if step == nil {
+			step = t.open(r.second)
 		}
+		step.add(r)
+		step.addDuration(r, t.thresholds)
 	}
 }
 
-func (t timeline) merge(o timeline) {
-	for second, n := range o.minutes {
-		t.add(second, n)
+// start returns that of the step that holds a second.
+func (t *timeline) start(second int64) int64 {
+	return window.Floor(second+t.offset, t.step) - t.offset
+}
+
+// open makes room for a second that is in no step yet, and returns its sums.
+func (t *timeline) open(second int64) *sums {
+	if len(t.byStart) == 0 {
+		t.offset = t.calendar.offset(second)
+		t.first = second
+		t.last = second
+	}
+	t.first = t.start(min(t.first, second))
+	t.last = t.start(max(t.last, second))
+	for (t.last-t.first)/t.step >= MaxTimelineSteps {
+		t.lengthen()
+	}
+	start := t.start(second)
+	if t.byStart[start] == nil {
+		t.byStart[start] = new(sums)
+	}
+	return t.byStart[start]
+}
+
+// lengthen joins the steps into those of the next length.
+func (t *timeline) lengthen() {
+	t.step = nextStep(t.step)
+	t.first = t.start(t.first)
+	t.last = t.start(t.last)
+	joined := map[int64]*sums{}
+	for start, step := range t.byStart {
+		start = t.start(start)
+		if joined[start] == nil {
+			joined[start] = new(sums)
+		}
+		joined[start].absorb(step)
+	}
+	t.byStart = joined
+}
+
+func nextStep(step int64) int64 {
+	for _, longer := range timelineSteps {
+		if longer > step {
+			return longer
+		}
+	}
+	return 2 * step
+}
+
+// matchSteps gives two timelines steps of the same length.
+func matchSteps(a, b *timeline) {
+	for a.step < b.step {
+		a.lengthen()
+	}
+	for b.step < a.step {
+		b.lengthen()
 	}
 }
 
-// busiest returns the clock's minute and hour with the most requests, or the first of several.
-func (t timeline) busiest(c Calendar) (bestMinute, bestHour Step) {
-	c.Per = Hour
-	var current period
-	var sum int64
-	for second, n := range t.minutes {
-		if n > bestMinute.Requests {
-			bestMinute = Step{c.at(second), n}
+// result must not be called for a timeline with no request.
+func (t *timeline) result(hasSizes bool) Timeline {
+	result := Timeline{StepSeconds: t.step}
+	for start := t.first; start <= t.last; start += t.step {
+		step := t.byStart[start]
+		if step == nil {
+			step = new(sums)
 		}
-		if p := c.period(second); p != current {
-			current, sum = p, 0
-		}
-		if sum += n; sum > bestHour.Requests {
-			bestHour = Step{c.at(current.wall - current.offset), sum}
-		}
+		result.Steps = append(result.Steps, TimelineStep{Start: t.calendar.at(start), Totals: step.totals(hasSizes)})
 	}
-	return bestMinute, bestHour
-}
-
-// chart takes the shortest round step with which the seconds from first to last fit.
-func (t timeline) chart(c Calendar, first, last int64) Chart {
-	var step int64
-	offset := c.offset(first)
-	wall := func(second int64) int64 {
-		if step >= day {
-			return second + c.offset(second)
-		}
-		return second + offset // so that no step is skipped or doubled when the clocks change
-	}
-	index := func(second int64) int64 { return (wall(second) - window.Floor(wall(first), min(step, day))) / step }
-	for _, minutes := range []int64{1, 2, 5, 10, 15, 30, 60, 2 * 60, 3 * 60, 6 * 60, 12 * 60, 24 * 60, 2 * 24 * 60, 7 * 24 * 60} {
-		if step = minutes * minute; index(last) < maxSteps {
-			break
-		}
-	}
-	for index(last) >= maxSteps {
-		step *= 2
-	}
-
-	chart := Chart{step, make([]Step, max(index(last), 0)+1)}
-	for i := range chart.Steps {
-		start := window.Floor(wall(first), min(step, day)) + int64(i)*step
-		if chart.Steps[i].Start = c.at(start - offset); step >= day {
-			chart.Steps[i].Start = c.at(c.instant(start))
-		}
-	}
-	for second, n := range t.minutes {
-		chart.Steps[min(max(index(second), 0), int64(len(chart.Steps)-1))].Requests += n // a few zones have turned their clocks back over midnight
-	}
-	return chart
+	return result
 }

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/output/logfile"
+	"github.com/trailcount/trailcount/internal/output/report"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
+	"github.com/trailcount/trailcount/internal/source/follow"
+	"github.com/trailcount/trailcount/internal/source/logcount"
+)
+
+// logs returns the files that a report reads, each with its format, routes and exclusions.
+func (o *reportOptions) logs() ([]report.Log, error) {
+	// A report takes more names than an agent does, and checks them itself.
+	o.log.Tags = nil
+	o.log.LatencyTags = nil
+	o.log.Top = nil
+	block, err := o.logBlock()
+	if err != nil {
+		return nil, err
+	}
+	if o.configFile == "" {
+		return logsOfKind(o.files, block.Logs[0].Kind)
+	}
+
+	tables, err := o.configuredTables()
+	if err != nil {
+		return nil, err
+	}
+	if len(o.files) > 0 && len(tables) == 1 {
+		return logsOfKind(o.files, tables[0].Kind)
+	}
+	logs, unmatched, err := findLogs(tables)
+	if err != nil {
+		return nil, err
+	}
+	if len(o.files) > 0 {
+		return chooseLogs(o.files, logs)
+	}
+	if len(logs) == 0 {
+		return nil, fmt.Errorf("%s: no file matches %s", o.configFile, strings.Join(unmatched, " or "))
+	}
+	for _, pattern := range unmatched {
+		say("W!", fmt.Sprintf("%s: no file matches %s, so nothing of it is counted", o.configFile, pattern))
+	}
+	return logs, nil
+}
+
+func logsOfKind(names []string, kind *logcount.Kind) ([]report.Log, error) {
+	files, err := logfile.List(names)
+	if err != nil {
+		return nil, err
+	}
+	var logs []report.Log
+	for _, file := range files {
+		logs = append(logs, report.Log{File: file, Kind: kind})
+	}
+	return logs, nil
+}
+
+// configuredTables returns the access_log tables of the blocks that are asked about.
+func (o *reportOptions) configuredTables() ([]accesslog.Log, error) {
+	_, blocks, err := o.load()
+	if err != nil {
+		return nil, err
+	}
+	blocks = slices.DeleteFunc(blocks, func(b *agent.Config) bool { return len(b.Logs) == 0 })
+	if len(blocks) == 0 {
+		return nil, fmt.Errorf("%s has no [[inputs.trailcount.access_log]] table", o.configFile)
+	}
+
+	var prefixes []string
+	var tables []accesslog.Log
+	choosing := o.given("prefix") != ""
+	for _, block := range blocks {
+		prefixes = append(prefixes, string(block.Prefix))
+		if !choosing || string(block.Prefix) == o.block.Prefix {
+			tables = append(tables, block.Logs...)
+		}
+	}
+	choices := strings.Join(prefixes, " or ")
+	switch {
+	case len(tables) == 0:
+		return nil, fmt.Errorf("%s has no logs with the prefix %q: choose %s", o.configFile, o.block.Prefix, choices)
+	case len(blocks) > 1 && !choosing && len(o.question.Require) > 0:
+		return nil, fmt.Errorf("%s has logs of several fleets, and one that fails --require "+
+			"could hide in their sum: add --prefix with %s", o.configFile, choices)
+	}
+	return tables, nil
+}
+
+// findLogs returns the files that some tables' patterns match, and their rotations. A file
+// that two tables match comes first with the first one's kind, which is the one that counts.
+func findLogs(tables []accesslog.Log) (logs []report.Log, unmatched []string, err error) {
+	for _, table := range tables {
+		for _, pattern := range table.Patterns {
+			names, err := withRotations(pattern)
+			if errors.Is(err, follow.ErrNoMatch) {
+				unmatched = append(unmatched, pattern)
+				continue
+			}
+			if err != nil {
+				return nil, nil, fmt.Errorf("files: %s: %w", pattern, err)
+			}
+			found, err := logsOfKind(names, table.Kind)
+			if err != nil {
+				return nil, nil, err
+			}
+			logs = append(logs, found...)
+		}
+	}
+	return logs, unmatched, nil
+}
+
+func withRotations(pattern string) ([]string, error) {
+	names, err := follow.Expand(pattern)
+	if err != nil {
+		return nil, err
+	}
+	rotations, err := follow.Rotations(names...)
+	return append(names, rotations...), err
+}
+
+// chooseLogs returns some named files, each with the kind that it has among the configured logs.
+func chooseLogs(names []string, configured []report.Log) ([]report.Log, error) {
+	files, err := logfile.List(names)
+	if err != nil {
+		return nil, err
+	}
+	var logs []report.Log
+	for _, file := range files {
+		i := slices.IndexFunc(configured, func(log report.Log) bool { return os.SameFile(log.File.Info, file.Info) })
+		if i < 0 {
+			return nil, fmt.Errorf("%s is in none of the access_log tables, so its format is not known: "+
+				"leave out --config, and give --log-format", file.Name)
+		}
+		logs = append(logs, report.Log{File: file, Kind: configured[i].Kind})
+	}
+	return logs, nil
+}
