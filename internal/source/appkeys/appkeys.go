@@ -6,10 +6,11 @@
 // know when each increase happened. Every agent that may report has one, the
 // reporter shares its history, and the next inherits that if its own is shorter. A
 // [SecondReader] reads keys that have the second in their name, so it needs no past
-// of its own.
+// of its own. A [Source] puts both to work in an agent.
 package appkeys
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,6 +30,10 @@ import (
 
 // MaxKeys limits the keys that one agent samples, listed and found together.
 const MaxKeys = series.MaxCounters
+
+// historySeries is room for so many series that a history never folds. That is left
+// to the totals, which know which series are the largest.
+const historySeries = 10 * MaxKeys
 
 // Config is what reading keys needs.
 type Config struct {
@@ -81,14 +86,9 @@ func parseNumber(item mempool.Item) (uint64, bool) {
 	return n, err == nil
 }
 
-// newHistory returns a history with room for so many series that it never folds.
-// That is left to the totals, which know which series are the largest.
 func (c *Config) newHistory(now time.Time) *history.History {
-	head, err := history.NewHead(record.Key, c.Hostname, now)
-	if err != nil { // only a history that is not shared has no good name
-		head, _ = history.NewHead(record.Key, series.Unknown, now)
-	}
-	return history.New(head, c.Windows, 10*MaxKeys)
+	head := history.FirstHead(record.Key, cmp.Or(c.Hostname, series.Unknown), now)
+	return history.New(head, c.Windows, historySeries)
 }
 
 // Result is a total over one window, and the key or template that it is reported for.

@@ -203,8 +203,7 @@ func (s *Sampler) nonceIn(other *keyledger.Ledger, nonce string) string {
 // inheritCounts puts another's counts of some series in place of ours.
 func (s *Sampler) inheritCounts(from *history.Snapshot, taken map[series.Key]bool, now time.Time) {
 	own := s.history.Seal(now)
-	next := s.cfg.newHistory(now)
-	next.Head = s.history.Head
+	next := history.New(own.Head, s.cfg.Windows, historySeries)
 	copyCounts(next, own, func(key series.Key) bool { return !taken[key] })
 	copyCounts(next, from, func(key series.Key) bool { return taken[key] })
 	s.history = next

@@ -82,7 +82,13 @@ func (s *Sampler) add(m Match, entry *keyledger.Entry) {
 	s.sorted = nil
 }
 
+// remove ends the sampling of a key. Its counts stay in a template's totals, so its losses must too.
 func (s *Sampler) remove(id string) {
+	if by := s.followed[id].By; by.Layout == Template {
+		for _, lost := range s.ledger.Entries[id].Lost {
+			s.ledger.Entries[by.id()].AddLost(lost.From, lost.To)
+		}
+	}
 	delete(s.followed, id)
 	s.ledger.Remove(id)
 	s.sorted = nil
@@ -248,13 +254,13 @@ func (s *Sampler) spread(key series.Key, amount, from, to int64) {
 	}
 }
 
-// expire drops the gaps that no window reaches, and the found keys that are long gone.
+// expire drops the gaps whose seconds the history no longer has, and the found keys that are long gone.
 func (s *Sampler) expire(now time.Time) {
 	start := s.cfg.Windows.Start(now) - maxLagSeconds
 	watchedFrom := min(start, now.Unix()-watchSeconds)
 	for id, entry := range s.ledger.Entries {
 		entry.Began = min(entry.Began, now.Unix()) // by a clock that was a little ahead
-		entry.Forget(start)
+		entry.Forget(min(start, s.history.KeptFrom()))
 		if entry.GoneSince(watchedFrom) {
 			s.remove(id)
 		}
@@ -311,10 +317,10 @@ func (s *Sampler) Share() *history.Snapshot {
 	if s.latest == nil {
 		return nil
 	}
-	packed := s.packer.Pack(s.sealed())
-	if packed == nil {
+	packed, err := s.packer.Pack(s.sealed())
+	if err != nil {
 		s.cfg.Log.Warn("sharing", fmt.Errorf("the history of %d keys is too large to share, "+
-			"so only this agent has it: use a narrower pattern", len(s.followed)))
+			"so only this agent has it: %w: use a narrower pattern", len(s.followed), err))
 	}
 	return packed
 }

@@ -58,6 +58,7 @@ func NewSecondReader(cfg *Config) *SecondReader {
 	return r
 }
 
+// forgetAll drops all that has been read, but not what is known of the clock.
 func (r *SecondReader) forgetAll(now time.Time) {
 	r.known = keyledger.NewPerServer[*secondKeys]()
 	r.history = r.cfg.newHistory(now)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -80,26 +81,31 @@ type Packer struct {
 	compressor *flate.Writer
 }
 
-// Pack returns the snapshot to publish, which has the ledger as its notes. It is
-// nil if the ledger does not fit in a page.
-func (p *Packer) Pack(h History) *history.Snapshot {
+// Pack returns the snapshot to publish. Its notes are the ledger, compressed and
+// then cut into as many parts as it takes.
+func (p *Packer) Pack(h History) (*history.Snapshot, error) {
+	text, _ := json.Marshal(stored{Format: format, Ledger: h.Ledger}) // maps of plain values cannot fail
+	if len(text) > maxLedgerBytes {
+		return nil, fmt.Errorf("its ledger takes %d MiB, and the limit is %d", len(text)>>20, maxLedgerBytes>>20)
+	}
 	if p.compressor == nil {
 		p.compressor, _ = flate.NewWriter(nil, flate.BestSpeed) // the level is valid
 	}
 	var packed bytes.Buffer
 	p.compressor.Reset(&packed)
-	_ = json.NewEncoder(p.compressor).Encode(stored{Format: format, Ledger: h.Ledger}) // a buffer takes anything
+	_, _ = p.compressor.Write(text) // a buffer takes anything
 	_ = p.compressor.Close()
-	notes := record.NotesPage(h.Head.Writer, h.Head.Version, packed.Bytes())
-	if notes == nil {
-		return nil
-	}
-	return history.NewSnapshot(h.Head, append(slices.Clip(h.Pages), notes))
+	parts := slices.Collect(slices.Chunk(packed.Bytes(), record.MaxNotesBytes))
+	return h.With(record.NotesPages(h.Head.Writer, h.Head.Version, parts)...), nil
 }
 
-func unpack(notes *record.Page) (*Ledger, error) {
-	unpacked := flate.NewReader(bytes.NewReader(notes.Row(0)))
-	text, err := io.ReadAll(io.LimitReader(unpacked, maxLedgerBytes))
+// unpack returns the ledger that is in all parts of one version of a history's notes.
+func unpack(notes []*record.Page) (*Ledger, error) {
+	var packed bytes.Buffer
+	for _, part := range notes {
+		packed.Write(part.Row(0))
+	}
+	text, err := io.ReadAll(io.LimitReader(flate.NewReader(&packed), maxLedgerBytes))
 	if err != nil {
 		return nil, err
 	}

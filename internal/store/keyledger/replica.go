@@ -58,7 +58,7 @@ func (r *replica) tryUpdate(
 	if len(notes) == 0 || len(lacking) > 0 {
 		return false
 	}
-	ledger, err := unpack(notes[0])
+	ledger, err := unpack(notes)
 	if err != nil {
 		cache.Rejected.Add(1)
 		cache.Log.Warn("ledger", fmt.Errorf("skipping the keys' history of host %s: %w", head.Host, err))
@@ -96,15 +96,19 @@ func (r *replica) fetch(
 	}
 	r.pages = held
 	if len(changed.Pages) > 0 {
-		var got *history.Snapshot
-		got, lacking = cache.Pages(ctx, &changed, func(record.Kind) bool { return true })
+		got, _ := cache.Pages(ctx, &changed, func(record.Kind) bool { return true })
 		for _, page := range got.Pages {
 			held[record.PageRef{ID: page.ID, Version: page.Version}] = page
 		}
 	}
+	// A page of another version than the head's is lacking too: it does not go with the rest.
 	for _, ref := range head.Pages {
-		if page := held[ref]; page != nil && ref.ID.Kind == kind {
-			pages = append(pages, page)
+		switch {
+		case ref.ID.Kind != kind:
+		case held[ref] == nil:
+			lacking = append(lacking, ref.ID)
+		default:
+			pages = append(pages, held[ref])
 		}
 	}
 	return pages, lacking

@@ -40,21 +40,21 @@ func NewRunningTotals(windows window.Set, maxSeries int) *RunningTotals {
 	}
 }
 
-// Sum returns the totals of some counters, which are named "prefix counter", with no coverage.
-func Sum(table *sums.Table, pages []*record.Page, counters []string, end int64) ([]sums.Total, error) {
+// Sum returns the totals of some counters, which are named "prefix counter", with no coverage yet.
+func Sum(table *sums.Table, pages []*record.Page, names []string, end int64) ([]sums.Total, error) {
 	err := table.Set(pages)
 	table.Move(end)
-	head := record.Head{Origin: record.Key}
-	for _, name := range counters {
-		head.Counters = append(head.Counters, record.Counter{Name: name})
+	counters := make([]record.Counter, len(names))
+	for i, name := range names {
+		counters[i].Name = name
 	}
-	totals := table.Report(sums.Alone("", &head, end)).Totals
+	totals := table.Sums(counters)
 	for i := range totals {
 		t := &totals[i]
 		prefix, rest, _ := strings.Cut(string(t.Series), " ")
+		t.Origin = record.Key
 		t.Prefix = prefix
 		t.Series = series.Key(rest)
-		t.Coverage = sums.Coverage{End: t.End}
 	}
 	return totals, err
 }
@@ -149,6 +149,8 @@ func indexCounters(ledger *Ledger, start, end int64) counterIndex {
 			index.ids[entry.Series] = append(index.ids[entry.Series], id)
 		}
 	}
+	slices.Sort(index.plain)
+	slices.Sort(index.templates)
 	return index
 }
 
