@@ -25,6 +25,8 @@ type File struct {
 	onlyGroup *group
 	// untimedAllowed is how many more lines may lack a duration before their format is taken to have none.
 	untimedAllowed int
+	// lastLateLine is the number, from 1, of the last late one among the good lines.
+	lastLateLine int64
 	// hasHad says for each of the kind's Distinct whether a line of this file has had a value for it.
 	hasHad  [maxTop]bool
 	rejects rejects

@@ -82,3 +82,17 @@ func TestABadLatencyExclusionIsNamed(t *testing.T) {
 	_, err := NewKind(Options{LatencyExclude: []string{"events"}})
 	require.Regexp(t, `^latency_exclude: "events"`, err.Error())
 }
+
+func TestALateLineAmongPunctualOnesIsNoSignOfABuffer(t *testing.T) {
+	linesFrom := func(ages ...int64) (lines string) {
+		for _, age := range ages {
+			lines += jsonLine(noon-age, "/", 200, "")
+		}
+		return lines
+	}
+	now := Bounds{Earliest: noon, Latest: noon}
+	downloads, _ := countAll(t, Options{}, linesFrom(0, 300, 0, 900), now)
+	require.Zero(t, downloads.Buffered)
+	twoWorkers, _ := countAll(t, Options{}, linesFrom(9, 5, 0, 8, 4, 0), now)
+	require.Equal(t, Lateness{Lines: 3, Seconds: 9}, twoWorkers.Buffered)
+}
