@@ -15,16 +15,6 @@ import (
 	"github.com/trailcount/trailcount/internal/process/clock"
 )
 
-const (
-	// A backlog is encoded in steps, to bound its memory. Each step copies whole
-	// pages, so the steps grow with the number of series.
-	minPending       = 1 << 16
-	pendingPerSeries = 32
-	pendingPerTimed  = 8 * summaryCost
-	// summaryCost is how many counts an open summary is taken to be worth.
-	summaryCost = 32
-)
-
 // History is not safe for concurrent use.
 type History struct {
 	// Head goes into the next snapshot.
@@ -34,12 +24,14 @@ type History struct {
 	// PeriodsFrom is the second before which periods are no longer kept.
 	PeriodsFrom int64
 
-	additions     int64
-	windows       window.Set
-	maxSeries     int
-	counts, timed *places
-	pending       int                     // amounts held since the pages were encoded
-	spans         map[record.PageID]*span // by first part
+	windows   window.Set
+	maxSeries int
+	// counted and timed are the series of counts, and of latency, that keep their names.
+	counted, timed *namedSeries
+	pages          map[record.PageID]*keptPage // by first part
+	additions      int64
+	// pending is the number of amounts held since the pages were encoded.
+	pending int
 }
 
 // New returns an empty history.
@@ -52,9 +44,9 @@ func New(head record.Head, windows window.Set, maxSeries int) *History {
 		Head:      head,
 		windows:   windows,
 		maxSeries: maxSeries,
-		spans:     map[record.PageID]*span{},
-		counts:    newPlaces(record.Counts, maxSeries),
-		timed:     newPlaces(record.Latency, min(maxSeries, MaxTimed)),
+		pages:     map[record.PageID]*keptPage{},
+		counted:   newNamedSeries(record.Counts, maxSeries),
+		timed:     newNamedSeries(record.Latency, min(maxSeries, MaxTimed)),
 	}
 }
 
@@ -65,17 +57,17 @@ func (h *History) Resume(s *Snapshot) {
 	h.resumeHead(&s.Head, next)
 	h.resumeAbilities(s, next)
 	for _, page := range s.Pages {
-		if page.ID.Kind == record.Notes {
+		if page.ID.Kind.Text() {
 			continue
 		}
-		sp := h.span(page.ID.First())
-		sp.parts = append(sp.parts, page)
+		kept := h.page(page.ID.First())
+		kept.parts = append(kept.parts, page)
 		if s.Head.FoldsUnmarked && HasFolded(page) {
 			h.FoldedBefore(min(page.ID.Range().To, next))
 		}
 	}
 	for _, page := range slices.Backward(s.Pages) { // the latest series have the first right to a name
-		h.counts.restore(page)
+		h.counted.restore(page)
 		h.timed.restore(page)
 	}
 }
@@ -126,7 +118,7 @@ func (h *History) resumeAbilities(s *Snapshot, next int64) {
 }
 
 // Series returns the number of series with counts inside the longest window.
-func (h *History) Series() int { return len(h.counts.table.Values) }
+func (h *History) Series() int { return h.counted.count() }
 
 // Additions returns a number that grows whenever anything is counted.
 func (h *History) Additions() int64 { return h.additions }
@@ -136,7 +128,7 @@ func (h *History) Seal(now time.Time) *Snapshot {
 	h.Trim(now)
 	h.Head.Version = max(h.Head.Version, now.UnixNano()-1)
 	s := h.Snapshot()
-	h.counts.expire(h.windows.Start(now), now.Unix())
+	h.counted.expire(h.windows.Start(now), now.Unix())
 	h.timed.expire(h.windows.Start(now), now.Unix())
 	return s
 }
@@ -149,23 +141,23 @@ func (h *History) Snapshot() *Snapshot {
 
 // Pages takes in what was added, and returns every page in order.
 func (h *History) Pages() []*record.Page {
-	h.absorb()
-	pages := make([]*record.Page, 0, len(h.spans))
-	for _, sp := range h.spans {
-		pages = append(pages, sp.parts...)
+	h.encodePending()
+	pages := make([]*record.Page, 0, len(h.pages))
+	for _, kept := range h.pages {
+		pages = append(pages, kept.parts...)
 	}
 	sortPages(pages)
 	return pages
 }
 
-// absorb moves the pending counts into their pages, at a new version.
-func (h *History) absorb() {
-	h.settle(h.counts)
-	h.settle(h.timed)
+// encodePending moves the pending counts into their pages, at a new version.
+func (h *History) encodePending() {
+	h.placeHeldBack(h.counted)
+	h.placeHeldBack(h.timed)
 	h.Head.Version++
 	h.pending = 0
-	for _, sp := range h.spans {
-		sp.seal(h.Head.Writer, h.Head.Version, h.Head.Beat())
+	for _, kept := range h.pages {
+		kept.encode(h.Head.Writer, h.Head.Version, h.Head.Beat())
 	}
 }
 
@@ -224,17 +216,17 @@ func (h *History) expired(id record.PageID) bool {
 }
 
 func (h *History) dropPages(unwanted func(record.PageID) bool) {
-	for id, sp := range h.spans {
+	for id, kept := range h.pages {
 		if unwanted(id) {
-			sp.close()
-			delete(h.spans, id)
+			kept.close()
+			delete(h.pages, id)
 		}
 	}
 }
 
-func (h *History) span(id record.PageID) *span {
-	if h.spans[id] == nil {
-		h.spans[id] = &span{id: id}
+func (h *History) page(id record.PageID) *keptPage {
+	if h.pages[id] == nil {
+		h.pages[id] = &keptPage{id: id}
 	}
-	return h.spans[id]
+	return h.pages[id]
 }

@@ -30,6 +30,8 @@ const (
 	Pairs Kind = 6
 	// Distinct has a count of the different values of each thing that is told apart, over one bucket.
 	Distinct Kind = 7
+	// Offers has the lines of a [Candidacy] that do not fit in the head.
+	Offers Kind = 8
 )
 
 // traits is all that the writing, storing and fetching of pages needs to know of a kind.
@@ -41,6 +43,8 @@ type traits struct {
 	shortWidth int64
 	// windowed pages add up over trailing windows, and expire with them.
 	windowed bool
+	// text pages have one row, which is not counts. They are made whole, and never added to.
+	text bool
 	// published pages go to memcached.
 	published bool
 	// summariesPerPart is set if the columns hold summaries, and not numbers. So many
@@ -54,7 +58,8 @@ var kindTraits = [...]traits{
 	Latency: {name: "latency", rows: 1, shortWidth: window.Fine, windowed: true, published: true, summariesPerPart: 100},
 	Top:     {name: "top", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
 	Period:  {name: "period", rows: 1, shortWidth: window.Fine},
-	Notes:   {name: "notes", rows: 1, shortWidth: window.Fine, published: true},
+	Offers:  {name: "offers", rows: 1, shortWidth: window.Fine, text: true, published: true},
+	Notes:   {name: "notes", rows: 1, shortWidth: window.Fine, text: true, published: true},
 
 	Pairs:    {name: "pairs", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
 	Distinct: {name: "distinct", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 100},
@@ -103,6 +108,9 @@ func (k Kind) Known() bool { return k.traits() != &unknownTraits }
 
 // Windowed reports whether the kind's pages add up over trailing windows.
 func (k Kind) Windowed() bool { return k.traits().windowed }
+
+// Text reports whether the kind's pages hold a text, which [TextPage] makes.
+func (k Kind) Text() bool { return k.traits().text }
 
 // Published reports whether the kind's pages go to memcached.
 func (k Kind) Published() bool { return k.traits().published }

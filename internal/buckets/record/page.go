@@ -2,9 +2,7 @@ package record
 
 import (
 	"bytes"
-	"encoding/binary"
 	"hash/crc32"
-	"math"
 	"slices"
 	"unique"
 
@@ -45,34 +43,50 @@ type Table = unique.Handle[string]
 
 // DecodePage checks a record and returns its page, which keeps raw.
 func DecodePage(raw []byte) (*Page, error) {
-	d, kind := newDecoder(raw, countsLetter), Counts
-	if len(raw) > 2 && raw[2] == otherPageLetter {
-		d = newDecoder(raw, otherPageLetter)
-		kind = d.kind()
-	}
+	d, kind := newPageDecoder(raw)
 	if !kind.Known() {
 		return nil, ErrNewer
 	}
-	p := &Page{Writer: d.id(), ID: PageID{d.int(), d.int(), d.part(), kind}, Version: d.int(), columns: d.count(2)}
+	p := &Page{ID: PageID{Kind: kind}}
+	p.Writer = d.id()
+	p.ID.Width = d.int()
+	p.ID.Start = d.int()
+	p.ID.Part = d.part()
+	p.Version = d.int()
+	p.columns = d.count(2)
 	d.require(p.ID.valid() && p.columns <= maxColumns)
 	table := d.bytes(d.count(1))
-	backBytes, lengths := len(d.rest)+crc32.Size, make([]int, 0, Rows)
-	size := 0
-	for range kind.rows() {
-		lengths = append(lengths, d.count(1))
-		size += lengths[len(lengths)-1]
+	backAt := len(raw) - crc32.Size - len(d.rest)
+
+	lengths := make([]int, kind.rows(), Rows)
+	rowBytes := 0
+	for i := range lengths {
+		lengths[i] = d.count(1)
+		rowBytes += lengths[i]
 	}
-	d.bytes(size)
+	d.bytes(rowBytes)
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
-	p.front, p.table, p.back = raw[:len(raw)-backBytes-len(table)], unique.Make(string(table)), raw[len(raw)-backBytes:]
-	p.locate(lengths)
+	p.front = raw[:backAt-len(table)]
+	p.table = unique.Make(string(table))
+	p.back = raw[backAt:]
+	p.locateRows(lengths)
 	return p, nil
 }
 
-// locate finds the rows, which end at the checksum.
-func (p *Page) locate(lengths []int) {
+// newPageDecoder reads as far as the kind, which a page of counts does not spell out.
+func newPageDecoder(raw []byte) (decoder, Kind) {
+	if len(raw) <= letterAt || raw[letterAt] != otherPageLetter {
+		return newDecoder(raw, countsLetter), Counts
+	}
+	d := newDecoder(raw, otherPageLetter)
+	kind := d.kind()
+	return d, kind
+}
+
+// locateRows finds the rows, which end at the checksum.
+func (p *Page) locateRows(lengths []int) {
 	p.rowBounds = make([]uint32, len(lengths)+1)
 	p.rowBounds[len(lengths)] = uint32(len(p.back) - crc32.Size)
 	for i, length := range slices.Backward(lengths) {
@@ -81,11 +95,17 @@ func (p *Page) locate(lengths []int) {
 }
 
 // Detach makes a page that is not yet in use let go of the record that it was decoded from.
-func (p *Page) Detach() { p.front, p.back = bytes.Clone(p.front), bytes.Clone(p.back) }
+func (p *Page) Detach() {
+	p.front = bytes.Clone(p.front)
+	p.back = bytes.Clone(p.back)
+}
 
 // Encode returns the record.
 func (p *Page) Encode() []byte {
-	return append(append(append(make([]byte, 0, p.Size()), p.front...), p.table.Value()...), p.back...)
+	raw := make([]byte, 0, p.Size())
+	raw = append(raw, p.front...)
+	raw = append(raw, p.table.Value()...)
+	return append(raw, p.back...)
 }
 
 // Size returns the length of the record.
@@ -102,7 +122,8 @@ func (p *Page) Columns() ([]Column, error) {
 	d := decoder{rest: []byte(p.table.Value())}
 	columns := make([]Column, p.columns)
 	for i := range columns {
-		class, earlier := d.uint(), d.uint()
+		class := d.uint()
+		earlier := d.uint() // the number, from 1, of a column of the same series
 		d.require(class < series.Classes && earlier <= uint64(i))
 		if d.err != nil {
 			break
@@ -127,47 +148,4 @@ func (p *Page) Row(i int) Row {
 		return nil
 	}
 	return p.back[p.rowBounds[i]:p.rowBounds[i+1]]
-}
-
-// Row is a bucket's counts, column by column. Each is a varint, but a zero is
-// followed by the number of further zeros, and zeros at the end are left out.
-type Row []byte
-
-// AddTo adds the row to sums, which has a place for each column.
-func (r Row) AddTo(sums []int64) {
-	for column, i := 0, 0; i < len(r) && column < len(sums); column++ {
-		// binary.Uvarint by hand: a reporter spends most of its time here.
-		n := uint64(r[i])
-		if i++; n >= 0x80 {
-			n &= 0x7f
-			for shift := uint(7); i < len(r); shift += 7 {
-				b := r[i]
-				n |= uint64(b&0x7f) << (shift & 63)
-				if i++; b < 0x80 {
-					break
-				}
-			}
-		}
-		if n == 0 {
-			zeros, size := binary.Uvarint(r[i:])
-			column, i = column+int(min(zeros, maxColumns)), i+max(size, 1)
-			continue
-		}
-		sums[column] = int64(min(uint64(sums[column])+n&math.MaxInt64, math.MaxInt64))
-	}
-}
-
-func appendRow(r []byte, counts []int64) []byte {
-	zeros := uint64(0)
-	for _, n := range counts {
-		if n == 0 {
-			zeros++
-			continue
-		}
-		if zeros > 0 {
-			r, zeros = binary.AppendUvarint(append(r, 0), zeros-1), 0
-		}
-		r = binary.AppendUvarint(r, uint64(n))
-	}
-	return r
 }

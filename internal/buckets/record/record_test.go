@@ -56,7 +56,7 @@ func cellsOf(p *Page) (cells []cell) {
 }
 
 func v1Page() *Page {
-	d := NewDraft(0xabc, v1PageID)
+	d := NewPageBuilder(0xabc, v1PageID)
 	for _, c := range v1Columns {
 		d.AddColumn(c)
 	}
@@ -65,7 +65,7 @@ func v1Page() *Page {
 		amounts[c.Column] = c.N
 		d.Add(c.Row, amounts)
 	}
-	return d.Seal(1741608060e9)
+	return d.Build(1741608060e9)
 }
 
 func TestFormat1IsStillRead(t *testing.T) {
@@ -118,7 +118,7 @@ func TestDamageIsNoticed(t *testing.T) {
 
 func TestFullestPageFitsInAnItem(t *testing.T) {
 	for _, padding := range []int{0, 250} {
-		d := NewDraft(1, v1PageID)
+		d := NewPageBuilder(1, v1PageID)
 		for i := 0; ; i++ {
 			c := Column{Series: series.Key(strconv.Itoa(i) + strings.Repeat("x", padding))}
 			if !d.HasRoom(c) {
@@ -130,7 +130,7 @@ func TestFullestPageFitsInAnItem(t *testing.T) {
 			d.Add(row, slices.Repeat([]int64{math.MaxInt64}, d.Width()))
 			d.Add(row, slices.Repeat([]int64{1}, d.Width()))
 		}
-		page := d.Seal(1)
+		page := d.Build(1)
 		require.InDelta(t, MaxBytes, page.Size(), 15_000)
 		require.EqualValues(t, int64(math.MaxInt64), cellsOf(page)[0].N)
 	}

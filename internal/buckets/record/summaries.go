@@ -4,17 +4,19 @@ import "iter"
 
 // SummaryPage returns a page of a summarized kind, with a summary for each column.
 // appendTo appends a column's.
-func SummaryPage(writer WriterID, id PageID, version int64, columns []Column, appendTo func(to []byte, column int) []byte) *Page {
-	d := NewDraft(writer, id)
+func SummaryPage(
+	writer WriterID, id PageID, version int64, columns []Column, appendTo func(to []byte, column int) []byte,
+) *Page {
+	b := NewPageBuilder(writer, id)
 	var row encoder
 	var summary []byte
 	for i, c := range columns {
-		d.AddColumn(c)
+		b.AddColumn(c)
 		summary = appendTo(summary[:0], i)
 		row.count(len(summary))
 		row = append(row, summary...)
 	}
-	return d.encode(version, []Row{Row(row)})
+	return b.encode(version, []Row{Row(row)})
 }
 
 // Summaries yields each column's index and encoded summary.

@@ -9,7 +9,7 @@ var NotesID = PageID{Kind: Notes, Width: 1}
 // TextPage returns one part of a page whose only row is a text of at most [MaxNotesBytes].
 func TextPage(writer WriterID, kind Kind, part int, version int64, text []byte) *Page {
 	id := PageID{Kind: kind, Width: 1, Part: int32(part)}
-	return NewDraft(writer, id).encode(version, []Row{text})
+	return NewPageBuilder(writer, id).encode(version, []Row{text})
 }
 
 // NotesPage returns notes of one part as a page, or nil if they are too long.

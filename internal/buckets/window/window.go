@@ -64,11 +64,14 @@ func (l Length) String() string {
 // Ending returns the latest whole window that ends no later than end.
 func (l Length) Ending(end int64) Range {
 	to := Floor(end, l.Width())
-	return Range{to - int64(l), to}
+	return Range{From: to - int64(l), To: to}
 }
 
 // Range is the seconds from From up to, but not including, To.
 type Range struct{ From, To int64 }
+
+// Contains reports whether a second is in the range.
+func (r Range) Contains(second int64) bool { return r.From <= second && second < r.To }
 
 // Overlaps reports whether the ranges share a second.
 func (r Range) Overlaps(o Range) bool { return max(r.From, o.From) < min(r.To, o.To) }
@@ -138,7 +141,10 @@ func (s Set) Retention(width int64) int64 {
 
 // NewPeriod checks the option period, which is off if it is 0.
 func NewPeriod(d time.Duration) (Length, error) {
-	if d < 0 || d%time.Minute != 0 || d != 0 && time.Hour%d != 0 {
+	if d == 0 {
+		return 0, nil
+	}
+	if d < 0 || d%time.Minute != 0 || time.Hour%d != 0 {
 		return 0, fmt.Errorf("period: %v is not a whole number of minutes that divides an hour", d)
 	}
 	return Length(d / time.Second), nil
