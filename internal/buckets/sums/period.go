@@ -8,6 +8,27 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
+// Bill is what a host has to say about its periods at one gather.
+type Bill struct {
+	// Totals are those of periods that have ended.
+	Totals   []Total
+	Unbilled []Unbilled
+}
+
+// Unbilled says how much of a period a host has yet to give totals for. It is said as the period opens,
+// and again with no seconds as it is emitted, so one that is left standing shows where a dead host's bill ends.
+type Unbilled struct {
+	Prefix  string
+	Span    window.Range
+	Seconds int64
+}
+
+// Add appends another bill.
+func (b *Bill) Add(other Bill) {
+	b.Totals = append(b.Totals, other.Totals...)
+	b.Unbilled = append(b.Unbilled, other.Unbilled...)
+}
+
 type byClass = [series.Classes]int64
 
 // Period returns a writer's totals of one period, as if it were a window, from the parts of its page.

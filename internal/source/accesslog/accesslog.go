@@ -1,33 +1,27 @@
-// Package accesslog is a host's access logs as a writer's source. It has follow
-// read the files and logcount count their lines, into windows and into periods.
+// Package accesslog is a host's access logs as a writer's source. Its inputs, such as the files that
+// follow reads, give lines to logcount. It passes the sums on into windows and into billing periods,
+// and tells the writer how far they go and what was lost.
 package accesslog
 
 import (
-	"encoding/json"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
-	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/writer"
-)
-
-const (
-	// lagSeconds is how long a log that has been written late is expected to be so again.
-	lagSeconds = 600
-	// watchSeconds is how long a new writer needs to see whether its logs are buffered.
-	watchSeconds = 30
 )
 
 // Log is some access logs of one kind.
 type Log struct {
 	Patterns []string
+	// Optional says that a pattern which matches no file is no fault: nothing is served here.
+	Optional bool
 	Kind     *logcount.Kind
 }
 
@@ -41,155 +35,167 @@ type Config struct {
 	Period window.Length
 }
 
-// Health is the state of the logs after the last read.
-type Health struct {
-	FilesOpen, FilesUnreadable, Series                 int
-	LinesRead, LinesRejected, LinesExcluded, LinesLate int64
-	UnreadBytes, SeriesFolded                          int64
-}
-
-// Source is not safe for concurrent use, but for Health and Periods.
+// Source is a [writer.Resumer]. It is not safe for concurrent use, but for Health and Periods.
 type Source struct {
 	Health  atomic.Pointer[Health]
 	Periods *Periods
 
-	cfg      Config
-	log      *warn.Log
-	history  *history.History
-	follower *follow.Follower
+	cfg     Config
+	log     *warn.Log
+	history *history.History
+	inputs  []input
+	// counters has one for each of the config's Logs.
 	counters []*logcount.Counter
+	sink     *sink
+	lag      lag
 
-	oldest, earliest int64 // second that may be counted in, and that anything was counted in
-	grace            int64
-	// lag is by how many seconds lines have lately been written after their stamps, as of lagAt.
-	lag, lagAt int64
-	polled     bool
+	// polled is set after the first Count.
+	polled bool
 	// gapFrom is set if lines may be lost from that second until the first Count.
 	gapFrom int64
 }
 
-// New returns a source that has opened nothing, and says in the history's head what it counts.
+// New returns a source that has opened nothing, and tells the history what it counts.
 func New(cfg Config, h *history.History, log *warn.Log) *Source {
-	s := &Source{cfg: cfg, log: log, history: h, earliest: record.Never, grace: max(0, int64(cfg.Windows.Delay/time.Second)-1), Periods: newPeriods(cfg)}
+	periods := newPeriods(cfg)
+	s := &Source{
+		Periods: periods,
+		cfg:     cfg,
+		log:     log,
+		history: h,
+		sink:    &sink{history: h, periods: periods, earliest: record.Never},
+		lag:     lag{delay: cfg.Windows.Delay},
+	}
 	s.Health.Store(new(Health))
+
 	var kinds []*logcount.Kind
 	for _, l := range cfg.Logs {
 		kinds = append(kinds, l.Kind)
 	}
-	if len(kinds) > 0 {
-		logcount.Announce(&h.Head, kinds)
+	logcount.Declare(h, kinds)
+	for _, kind := range kinds {
+		counter := kind.NewCounter(s.sink, log)
+		counter.Grace = s.lag.grace()
+		counter.MaxSeries = cfg.MaxSeries
+		s.counters = append(s.counters, counter)
 	}
-	var sources []follow.Source
-	for _, l := range cfg.Logs {
-		c := l.Kind.NewCounter((*sink)(s), log)
-		c.Grace, c.MaxSeries = s.grace, cfg.MaxSeries
-		s.counters, sources = append(s.counters, c), append(sources, follow.Source{Patterns: l.Patterns, Kind: l.Kind, Counter: c})
-	}
-	s.follower = follow.New(string(cfg.Prefix), sources, log)
+	s.inputs = []input{newFiles(cfg, s.counters, log)}
 	return s
 }
 
 // Waiting reports whether other agents on this machine have all of the logs.
-func (s *Source) Waiting() bool { return s.follower.Waiting() }
+func (s *Source) Waiting() bool {
+	waiting := true
+	for _, in := range s.inputs {
+		if !in.waiting() {
+			waiting = false
+		}
+	}
+	if waiting {
+		s.log.Warn("waiting", fmt.Errorf(
+			"another agent on this machine follows the same logs under prefix %q: waiting for it to end", s.cfg.Prefix))
+	}
+	return waiting
+}
 
-// Close closes the files, and lets another agent have them.
-func (s *Source) Close() { s.follower.Close() }
-
-// Notes makes the logs a [writer.Keeper].
-func (s *Source) Notes() []byte {
-	text, _ := json.Marshal(notes{Format: notesFormat, Saved: s.follower.Save(), Periods: s.Periods.runs, Lag: s.lag}) // plain values cannot fail
-	return text
+// Close closes the inputs, and lets another agent have them.
+func (s *Source) Close() {
+	for _, in := range s.inputs {
+		in.close()
+	}
 }
 
 // Committed lets the periods that are over be emitted, now that a crash cannot change them.
 func (s *Source) Committed(snapshot *history.Snapshot) { s.Periods.release(snapshot) }
 
-// Count makes the logs a [writer.Source].
+// Count counts the new lines.
 func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
-	head, second := &h.Head, now.Unix()
-	// A reader may have longer windows than ours, and goes by what the head says is kept.
-	oldest, kept := s.Oldest(now), min(head.KeptFrom[0], head.KeptFrom[1], head.SummariesFrom[0], head.SummariesFrom[1])
-	s.oldest = min(oldest, max(head.Began, kept))
-	status := s.follower.Poll(now, min(oldest, s.Periods.open()))
-	p := writer.Progress{Through: status.Through, Unreadable: status.Unreadable > 0, Moved: status.Moved, More: status.More}
-	var lost []window.Range
-	if s.gapFrom != 0 && !s.polled {
-		lost = append(lost, window.Range{From: s.gapFrom, To: second + 1})
+	read := s.poll(h, now)
+	s.reviewLines(h, &read, now.Unix())
+	s.noteBeginning(h, &read, now)
+	s.updateHealth(h, &read, now.Unix())
+	if h.Retired() && read.through < now.Unix() { // what is unread now stays so
+		read.lose(window.Range{From: read.through, To: now.Unix() + 1})
 	}
-	if status.LostBefore > 0 {
-		lost = append(lost, window.Range{To: status.LostBefore})
-	}
-	health := Health{FilesOpen: status.Open, FilesUnreadable: status.Unreadable, UnreadBytes: status.UnreadBytes, Series: h.Series(), SeriesFolded: h.Folded}
-	lag := int64(0)
-	for _, c := range s.counters {
-		c.Witness(head)
-		unreadable, doubtful := c.Review(second)
-		if p.Unreadable = p.Unreadable || unreadable || doubtful; doubtful {
-			p.Through = 0
-		}
-		lost, lag, c.Lost, c.Lag = append(lost, c.Lost...), max(lag, c.Lag), nil, 0
-		health.LinesRead, health.LinesRejected = health.LinesRead+c.Accepted+c.Rejected, health.LinesRejected+c.Rejected
-		health.LinesExcluded, health.LinesLate = health.LinesExcluded+c.Excluded, health.LinesLate+c.Late
-	}
-	s.noteLag(lag, second, s.Health.Swap(&health), &health)
 
-	// A writer that has read nothing yet must not seem to cover the moments before it began.
-	if !s.polled && p.Through == 0 && head.Through >= second-1 {
-		head.Through = oldest - 1
+	periodEnded := s.Periods.advance(h, &read, read.through-s.lag.grace(), now)
+	progress := writer.Progress{
+		Through:    read.through,
+		LostBefore: max(read.lost.End(), read.misplaced.End()),
+		Unreadable: read.unreadable,
+		Moved:      read.moved,
+		Urgent:     periodEnded,
+		More:       read.more,
 	}
-	head.Began, s.earliest, s.polled = min(head.Began, max(s.earliest, s.oldest)), record.Never, true
-	if head.Retired && p.Through < second { // what is unread now stays so
-		lost = append(lost, window.Range{From: p.Through, To: second + 1})
+	if !h.Retired() {
+		progress.Through -= s.lag.heldBack(now.Unix() - h.Joined())
 	}
-	for _, r := range lost {
-		p.LostBefore = max(p.LostBefore, r.To)
-	}
-	p.Urgent = s.Periods.advance(h, p.Through-s.grace, lost, now)
-	if !head.Retired {
-		p.Through -= s.heldBack(second - head.Joined)
-	}
-	return p
+	return progress
 }
 
-// heldBack returns for how many seconds the server may be keeping lines to itself. One
-// that buffers, or has not been watched, may do so for all that delay has above its default.
-func (s *Source) heldBack(watchedSeconds int64) int64 {
-	if s.lag > 1 || watchedSeconds < watchSeconds {
-		return max(s.lag, int64((s.cfg.Windows.Delay-window.DefaultDelay)/time.Second))
-	}
-	return s.lag
-}
-
-// Oldest returns the first second that any window of any kind covers.
-func (s *Source) Oldest(now time.Time) int64 {
+// oldest returns the first second that any window of any kind covers.
+func (s *Source) oldest(now time.Time) int64 {
 	return window.Floor(s.cfg.Windows.Start(now), window.Coarse)
 }
 
-// noteLag learns how long a server holds lines back, since a log that has been
-// read to its end is only complete up to that long ago.
-func (s *Source) noteLag(lag, now int64, before, after *Health) {
-	if min(lag, s.grace) >= s.lag || now-s.lagAt > lagSeconds {
-		s.lag, s.lagAt = min(lag, s.grace), now
+// poll has every input give its new lines to the counters.
+func (s *Source) poll(h *history.History, now time.Time) reading {
+	// A reader may have longer windows than ours, and goes by what the history says is kept.
+	s.sink.oldest = min(s.oldest(now), max(h.Began(), h.KeptFrom()))
+	s.sink.earliest = record.Never
+	wanted := min(s.oldest(now), s.Periods.firstOpen())
+
+	all := reading{through: now.Unix()}
+	for _, in := range s.inputs {
+		all.add(in.poll(now, wanted))
 	}
-	// A few are long downloads, which some servers stamp with their start.
-	if late := after.LinesLate - before.LinesLate; late > 0 && 5*late >= after.LinesRead-before.LinesRead {
-		s.log.Warn("late", fmt.Errorf("lines are written up to %d s after their times, and count when they are written: "+
-			"if the server buffers its log, set delay = \"%ds\" on every host", lag+1, lag+3))
+	return all
+}
+
+// reviewLines tells the history what the lines have had, and adds to a reading what the rejected ones amount to.
+func (s *Source) reviewLines(h *history.History, read *reading, now int64) {
+	for _, c := range s.counters {
+		c.Describe(h)
+		unreadable, undecided := c.Review(now)
+		if unreadable || undecided {
+			read.unreadable = true
+		}
+		if undecided {
+			read.through = 0
+		}
+		read.lost = slices.Concat(read.lost, c.Lost)
+		c.Lost = nil
 	}
 }
 
-// sink is a source as a [logcount.Sink].
-type sink Source
-
-func (s *sink) Count(key *history.Series, class series.Class, second, n, events int64) {
-	s.Periods.count(s.history, key, class, second, n)
-	if s.earliest = min(s.earliest, second); second >= s.oldest {
-		s.history.Count(key, class, second, n, events)
+// noteBeginning moves the writer's beginning back to its earliest line, and owns up to how it started.
+func (s *Source) noteBeginning(h *history.History, read *reading, now time.Time) {
+	h.ReachBack(max(s.sink.earliest, s.sink.oldest))
+	if s.polled {
+		return
+	}
+	s.polled = true
+	if s.gapFrom != 0 {
+		read.lose(window.Range{From: s.gapFrom, To: now.Unix() + 1})
+	}
+	// A writer that has read nothing yet must not seem to cover the moments before it began.
+	if read.through == 0 && h.Through() >= now.Unix()-1 {
+		h.Rewind(s.oldest(now) - 1)
 	}
 }
 
-func (s *sink) Summarize(kind record.Kind, key *history.Series, second, events int64, encoded []byte) {
-	if second >= s.oldest {
-		s.history.Summarize(kind, key, second, events, encoded)
+// updateHealth also learns from the new lines how late the server writes them.
+func (s *Source) updateHealth(h *history.History, read *reading, now int64) {
+	health := read.health
+	health.Series = h.Series()
+	health.SeriesFolded = h.Folded
+	for _, c := range s.counters {
+		health.addLines(c)
+	}
+	before := s.Health.Swap(&health)
+
+	buffered := s.lag.learn(s.counters, now)
+	if advice := adviseOnDelay(buffered, health.LinesRead-before.LinesRead); advice != nil {
+		s.log.Warn("late", advice)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/internal/store/writer"
 	"github.com/trailcount/trailcount/internal/testbed/loggen"
 )
@@ -32,18 +34,22 @@ type billedHost struct {
 	lines    loggen.Generator
 	requests []loggen.Request
 	rotated  int
+	// late is how old the stamps of lines are.
+	late time.Duration
 	// maxSeries is for the next start.
 	maxSeries int
 
 	source *Source // nil while the agent is stopped
 	writer writer.Writer
 	saved  *history.Snapshot
-	notes  []byte
+	notes  [][]byte
 
 	hung    bool // whether gathers have stopped coming
 	stored  map[billedPeriod]sums.Total
 	byVhost map[billedSeries]sums.Total
 	repeats int
+	// unbilled has the periods whose last word is that they have seconds yet to be billed.
+	unbilled map[window.Range]int64
 }
 
 type billedPeriod struct{ start, length int64 }
@@ -59,6 +65,7 @@ func newBilledHost(t *testing.T) *billedHost {
 		t: t, now: time.Date(2025, 3, 10, 12, 7, 30, 0, time.UTC), path: filepath.Join(t.TempDir(), "access.log"),
 		lines: loggen.New(1), maxSeries: 10, stored: map[billedPeriod]sums.Total{}, byVhost: map[billedSeries]sums.Total{},
 	}
+	h.unbilled = map[window.Range]int64{}
 	t.Cleanup(h.kill)
 	h.serve()
 	return h
@@ -73,10 +80,10 @@ func (h *billedHost) start(period time.Duration) {
 	head, err := history.NewHead(record.Log, "a", h.now)
 	require.NoError(h.t, err)
 	log, counts := warn.New(func(text string) { h.t.Log(text) }), history.New(head, windows, h.maxSeries)
-	h.source = New(Config{Prefix: "web", Logs: []Log{{[]string{h.path}, kind}}, Windows: windows, MaxSeries: h.maxSeries, Period: window.Length(period.Seconds())}, counts, log)
+	h.source = New(Config{Prefix: "web", Logs: []Log{{Patterns: []string{h.path}, Kind: kind}}, Windows: windows, MaxSeries: h.maxSeries, Period: window.Length(period.Seconds())}, counts, log)
 	h.writer = writer.Writer{
 		History: counts, Source: h.source, Publisher: fleetcache.Publish(fleetcache.NewCache("web", nil, log), windows, time.Second),
-		Commit: func(s *history.Snapshot, notes []byte) { h.saved, h.notes = s, notes },
+		Save: func(part statefile.Part) { h.saved, h.notes = part.Snapshot, part.Notes },
 	}
 	if h.saved == nil {
 		h.source.ReadBack(0, h.now)
@@ -94,13 +101,13 @@ func (h *billedHost) kill() {
 }
 
 func (h *billedHost) retire() {
-	h.writer.History.Head.Stopped, h.writer.History.Head.Retired = true, true
+	h.writer.History.Retire()
 	h.step()
 	h.kill()
 }
 
 func (h *billedHost) serve() {
-	r := h.lines.At(h.now)
+	r := h.lines.At(h.now.Add(-h.late))
 	file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	require.NoError(h.t, err)
 	defer file.Close()
@@ -135,7 +142,14 @@ func (h *billedHost) step() {
 	if h.hung {
 		return
 	}
-	for _, total := range h.source.Periods.Take(100, h.now) {
+	bill := h.source.Periods.Take(100, h.now)
+	for _, u := range bill.Unbilled {
+		h.unbilled[u.Span] = u.Seconds
+		if u.Seconds == 0 {
+			delete(h.unbilled, u.Span)
+		}
+	}
+	for _, total := range bill.Totals {
 		period := billedPeriod{total.End - int64(total.Window), int64(total.Window)}
 		if total.Series.Tagged() && total.Series.Counter() == "bytes" {
 			h.byVhost[billedSeries{period, total.Series}] = total
@@ -185,6 +199,7 @@ func (h *billedHost) requireWholeBill() {
 		size -= total.Sum()
 	}
 	require.Zero(h.t, size, "the vhosts add up to the total")
+	require.Empty(h.t, h.unbilled)
 }
 
 // requireRightOrMarked is for periods of one length.
@@ -298,7 +313,7 @@ func TestNotesOfANewerFormatAreNotGuessedAt(t *testing.T) {
 	h := newBilledHost(t)
 	h.start(time.Hour)
 	h.pass(10*time.Minute, 10*time.Second)
-	h.notes = bytes.Replace(h.notes, []byte(`"format":1`), []byte(`"format":2`), 1)
+	h.notes[0] = bytes.Replace(h.notes[0], []byte(`"format":1`), []byte(`"format":3`), 1)
 	patterns, files := h.source.Recognises(h.notes)
 	require.Equal(t, []bool{true, false}, []bool{patterns, files}, "it may have counted our logs, and we cannot go on from it")
 	h.kill()
@@ -374,4 +389,53 @@ func TestPeriodsGoOnAfterTheClockWasADayAhead(t *testing.T) {
 	start := window.Floor(h.now.Unix(), 3600) - 3600
 	last := h.stored[billedPeriod{start, 3600}]
 	require.Equal(t, []int64{h.served(start, start+3600), 0}, []int64{last.Sum(), int64(last.Missing)})
+}
+
+func TestAHostThatDiesLeavesItsOpenPeriodUnbilled(t *testing.T) {
+	h := newBilledHost(t)
+	h.start(time.Hour)
+	h.pass(10*time.Minute, 10*time.Second)
+	noon := h.now.Truncate(time.Hour).Unix()
+	require.Equal(t, map[window.Range]int64{{From: noon, To: noon + 3600}: 3600 - 450}, h.unbilled)
+
+	h.pass(2*time.Hour, 10*time.Second)
+	h.kill()
+	require.Equal(t, map[window.Range]int64{{From: noon + 7200, To: noon + 10800}: 3600}, h.unbilled)
+}
+
+func TestARestartRepeatsThePeriodsOfAnHoursOutage(t *testing.T) {
+	for _, period := range []time.Duration{15 * time.Minute, time.Hour} {
+		t.Run(period.String(), func(t *testing.T) {
+			h := newBilledHost(t)
+			h.start(period)
+			h.pass(113*time.Minute, 10*time.Second) // to just after 14:00
+			delivered := maps.Clone(h.stored)
+			h.pass(time.Hour-time.Minute, 10*time.Second)
+			h.stored = delivered
+			delete(h.stored, billedPeriod{h.now.Truncate(time.Hour).Add(-period).Unix(), int64(period.Seconds())})
+			h.start(period)
+			h.pass(time.Minute, 10*time.Second)
+			h.requireWholeBill()
+		})
+	}
+}
+
+func TestMisplacedLinesMarkOnlyPeriodsThatTheyMayHaveLeft(t *testing.T) {
+	for stop, wantMissing := range map[time.Duration]int64{time.Minute: 0, time.Hour: 2} {
+		t.Run(stop.String(), func(t *testing.T) {
+			h := newBilledHost(t)
+			h.start(time.Hour)
+			h.pass(5*time.Second, time.Second)
+			h.late = time.Minute
+			h.pass(time.Minute, time.Second)
+			require.Zero(t, h.saved.Head.LostBefore)
+			h.kill()
+			h.pass(stop, 10*time.Second)
+			h.start(time.Hour)
+			require.Greater(t, h.saved.Head.LostBefore, h.now.Unix())
+			h.retire()
+			size, _, missing := h.billed()
+			require.Equal(t, []int64{h.served(0, record.Never), wantMissing}, []int64{size, missing})
+		})
+	}
 }

@@ -1,11 +1,9 @@
 package accesslog
 
 import (
-	"fmt"
 	"math"
 	"time"
 
-	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source"
@@ -14,6 +12,11 @@ import (
 
 // maxPeriodPoints spreads a backlog of periods over gathers, so that Telegraf's buffer holds them.
 const maxPeriodPoints = 2000
+
+var (
+	_ writer.Resumer   = (*Source)(nil)
+	_ writer.Exclusive = (*Source)(nil)
+)
 
 // Options are a block's access logs, of which there may be none.
 type Options struct {
@@ -29,21 +32,16 @@ func (o Options) Open(env *source.Env) source.Source {
 	}
 	runner := env.NewRunner(record.Log, "")
 	cfg := Config{Prefix: env.Prefix, Logs: o.Logs, Windows: env.Windows, MaxSeries: env.MaxSeries, Period: o.Period}
-	logs := &opened{Source: New(cfg, runner.History, env.Log), runner: runner}
+	logs := New(cfg, runner.History, env.Log)
 	runner.Source = logs
-	return logs
+	return &opened{logs: logs, runner: runner}
 }
 
 // opened is the logs as an agent holds them.
 type opened struct {
-	*Source
+	logs   *Source
 	runner *writer.Runner
 }
-
-var _ interface {
-	writer.Resumer
-	writer.Exclusive
-} = (*opened)(nil)
 
 func (o *opened) Writer() *writer.Runner { return o.runner }
 
@@ -52,30 +50,8 @@ func (o *opened) Gather(now time.Time, last bool) source.Output {
 	if last {
 		limit = math.MaxInt
 	}
-	return source.Output{Health: o.Health.Load().figures(), Periods: o.Periods.Take(limit, now)}
-}
-
-func (o *opened) Waiting() bool {
-	waiting := o.Source.Waiting()
-	if waiting {
-		o.log.Warn("waiting", fmt.Errorf(
-			"another agent on this machine follows the same logs under prefix %q: waiting for it to end", o.cfg.Prefix))
-	}
-	return waiting
-}
-
-func (o *opened) Notes() [][]byte { return [][]byte{o.Source.Notes()} }
-
-func (o *opened) Recognises(notes [][]byte) (sameInput, present bool) {
-	return o.Source.Recognises(notes[0])
-}
-
-func (o *opened) Resume(s *history.Snapshot, notes [][]byte, fromStateFile bool, now time.Time) {
-	var text []byte
-	if len(notes) > 0 {
-		text = notes[0]
-	}
-	o.Source.Resume(s, text, fromStateFile, now)
+	bill := o.logs.Periods.Take(limit, now)
+	return source.Output{Health: o.logs.Health.Load().figures(), Periods: bill.Totals}
 }
 
 // noLogs gives the health point its fields in a block that has no logs.
@@ -85,18 +61,4 @@ func (noLogs) Writer() *writer.Runner { return nil }
 
 func (noLogs) Gather(time.Time, bool) source.Output {
 	return source.Output{Health: new(Health).figures()}
-}
-
-func (h *Health) figures() []record.Figure {
-	return []record.Figure{
-		{Name: "series_count", Value: int64(h.Series)},
-		{Name: "series_folded", Value: h.SeriesFolded},
-		{Name: "lines_read", Value: h.LinesRead},
-		{Name: "lines_rejected", Value: h.LinesRejected},
-		{Name: "lines_excluded", Value: h.LinesExcluded},
-		{Name: "lines_late", Value: h.LinesLate},
-		{Name: "files_open", Value: int64(h.FilesOpen)},
-		{Name: "files_unreadable", Value: int64(h.FilesUnreadable)},
-		{Name: "unread_bytes", Value: h.UnreadBytes},
-	}
 }

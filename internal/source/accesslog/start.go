@@ -1,86 +1,79 @@
 package accesslog
 
 import (
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
-	"github.com/trailcount/trailcount/internal/source/follow"
 )
 
-// notesFormat rises if a field changes its meaning, and not for one that may be ignored.
-const notesFormat = 1
-
-// notes is what is kept of the logs, beside their pages.
-type notes struct {
-	// Format is absent from those of the first release.
-	Format int `json:"format"`
-	follow.Saved
-	Periods []run `json:"periods,omitempty"`
-	Lag     int64 `json:"lag,omitempty"`
-	// Misread was set by the first release if the positions are past lines that the format did not fit.
-	Misread bool `json:"misread,omitempty"`
-}
-
-func decodeNotes(text []byte) (n notes, err error) {
-	if err = json.Unmarshal(text, &n); n.Format > notesFormat {
-		err = record.ErrNewer
-	}
-	return n, err
-}
-
-// Recognises says whether another writer's notes may have any of our patterns, and
-// whether a file that they have a position in is here.
-func (s *Source) Recognises(text []byte) (patterns, files bool) {
-	n, err := decodeNotes(text)
+// Recognises says whether another writer's notes may be about any of our logs, and
+// whether something that it was reading is here.
+func (s *Source) Recognises(parts [][]byte) (sameInput, present bool) {
+	n, err := decodeNotes(parts)
 	if err != nil {
 		return true, false
 	}
-	return s.follower.Shares(n.Saved), n.Present()
+	for _, in := range s.inputs {
+		same, here := in.recognises(&n)
+		sameInput = sameInput || same
+		present = present || here
+	}
+	return sameInput, present
 }
 
 // Resume goes on from a snapshot and its notes, as the same writer. Without notes
-// it goes on from the logs' ends. A snapshot from memcached has no periods.
-func (s *Source) Resume(snapshot *history.Snapshot, text []byte, hasPeriods bool, now time.Time) {
-	n, err := decodeNotes(text)
-	if err != nil && text != nil {
+// it goes on from the logs' ends. Only a snapshot from the state file has the pages of periods.
+func (s *Source) Resume(snapshot *history.Snapshot, parts [][]byte, fromStateFile bool, now time.Time) {
+	s.history.Resume(snapshot)
+	next := snapshot.Head.Beat() + 1
+	n, err := decodeNotes(parts)
+	if err != nil {
+		next = now.Unix() + 1
+	}
+	if err != nil && len(parts) > 0 {
 		s.log.Warn("notes", fmt.Errorf("the saved positions cannot be used, so reading from the logs' ends: %w", err))
 	}
-	next := snapshot.Head.BeatMilli/1000 + 1
-	if s.history.Resume(snapshot); err != nil {
-		n, next = notes{Misread: true}, now.Unix()+1
-	}
-	if n.Misread {
+	if err != nil || n.Misread {
 		s.gapFrom = now.Unix()
 	}
-	s.lag, s.lagAt = min(n.Lag, s.grace), now.Unix()
-	s.follower.Resume(n.Saved, false, now)
-	s.Periods.resume(n.Periods, hasPeriods, snapshot.Head.Retired, next)
+
+	s.lag.set(n.Lag, now.Unix())
+	s.startInputs(startingPoint{notes: n}, now)
+	s.Periods.resume(n.Periods, restart{next: next, hasPages: fromStateFile, wasRetired: snapshot.Head.Retired})
 }
 
 // ReadBack begins a new writer with the lines from a second on, as far as any
 // window or period needs them. Another writer may have counted some before it.
 func (s *Source) ReadBack(since int64, now time.Time) {
-	head, from := &s.history.Head, s.Oldest(now)
-	head.Began, head.Through = now.Unix(), from-1
+	wanted := s.oldest(now)
+	s.history.BeginAt(now.Unix())
+	s.history.Rewind(wanted - 1)
 	// A period is begun whole, so that it cannot replace a whole one of an earlier writer's.
 	if s.cfg.Period > 0 {
-		from = window.Floor(from, int64(s.cfg.Period))
+		wanted = window.Floor(wanted, int64(s.cfg.Period))
 	}
-	if since > from {
-		// Nothing says that the logs which are here go back to where it left off.
-		from, head.Began, s.gapFrom = since, min(since, now.Unix()), min(since-1, now.Unix())
+	if since > wanted {
+		// Nothing says that the logs which are here go back to where the other writer left off.
+		s.history.ReachBack(since)
+		s.gapFrom = min(since-1, now.Unix())
 	}
-	s.follower.Resume(follow.Saved{Since: since}, true, now)
-	s.Periods.begin(from, since < from)
+	s.startInputs(startingPoint{readBack: true, since: since}, now)
+	s.Periods.begin(max(since, wanted), since < wanted)
 }
 
 // SkipToEnds begins a new writer with the lines that are written from now on.
 func (s *Source) SkipToEnds(now time.Time) {
-	s.history.Head.Began, s.history.Head.Through = now.Unix(), now.Unix()
-	s.follower.Resume(follow.Saved{}, false, now)
+	s.history.BeginAt(now.Unix())
+	s.history.Rewind(now.Unix())
+	s.history.Advance(now.Unix())
+	s.startInputs(startingPoint{}, now)
 	s.Periods.begin(now.Unix()+1, false)
+}
+
+func (s *Source) startInputs(from startingPoint, now time.Time) {
+	for _, in := range s.inputs {
+		in.start(from, now)
+	}
 }

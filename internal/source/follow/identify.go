@@ -62,10 +62,15 @@ func (f *Follower) identify(s *stream) {
 	if !known {
 		f.begin(s, head, floor)
 	}
-	if s.identified() {
-		f.catalog().add(s)
-		f.poll.status.Moved = true
+	if !s.identified() {
+		return
 	}
+	justRestarted := f.sawAll == 0
+	if justRestarted && s.Drained > 0 && f.poll.now-s.Drained > 1 {
+		s.age = writtenUnwatched
+	}
+	f.catalog().add(s)
+	f.poll.status.Moved = true
 }
 
 // recognise reports whether a file's content is known. If it goes on in this file, the stream takes it over.

@@ -27,7 +27,7 @@ const (
 	atPath
 )
 
-// linesAge says when the lines of a log that we did not know of were written.
+// linesAge says when the lines that a file has as we open it were written.
 type linesAge int
 
 const (
