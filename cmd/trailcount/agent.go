@@ -33,8 +33,8 @@ func runAgent(args []string) error {
 		return err
 	}
 	for _, b := range blocks {
-		if len(b.Memcached.Servers)+len(b.Logs) == 0 {
-			say("W!", "there is nothing to count: give --log, --servers or --config (see trailcount --help)")
+		if len(b.Memcached.Servers)+len(b.Logs)+len(b.Sources) == 0 {
+			say("W!", "there is nothing to count: give --log, --statsd, --servers or --config (see trailcount --help)")
 		}
 	}
 

@@ -62,6 +62,10 @@ func (o *options) addAgentFlags() {
 		"count the keys that match a `TEMPLATE`, such as orders_{country}, with its tags; repeats", o.addTemplate)
 	o.repeated(&o.log.Files, "log",
 		"count the access logs that match a `PATTERN`; repeats")
+	o.repeated(&o.statsd, "statsd",
+		"count the StatsD counters and timers that are sent to an `ADDRESS`, such as udp://127.0.0.1:8125; repeats")
+	o.list(&o.statsdTags, "statsd-tags",
+		"keep a `LIST` of the tags that are sent with StatsD values")
 	o.duration(&b.Delay, "delay",
 		"end the windows a `DURATION` before the present (default 2s)")
 	o.StringVar(&b.Report, "report", b.Report,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -45,6 +46,12 @@ func (o *options) load() (inputs []*models.RunningInput, blocks []*agent.Config,
 func (o *options) fromFlags() ([]*models.RunningInput, error) {
 	if len(o.keys) > 0 {
 		o.block.Buckets = append(o.block.Buckets, trailcount.Bucket{Keys: o.keys})
+	}
+	for _, address := range o.statsd {
+		o.block.StatsD = append(o.block.StatsD, trailcount.StatsD{Listen: address, Tags: o.statsdTags})
+	}
+	if len(o.statsd) == 0 && len(o.statsdTags) > 0 {
+		return nil, errors.New("--statsd-tags needs --statsd")
 	}
 	if len(o.log.Files) > 0 {
 		o.block.AccessLogs = []trailcount.AccessLog{o.log}

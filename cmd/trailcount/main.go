@@ -19,6 +19,7 @@ Usage:
   trailcount check [flags]          test the configuration, and say what to fix
   trailcount report [flags] FILE…   sum up old logs on one screen, or by day for a bill
   trailcount replay [flags] FILE…   print the points that old logs would have given
+  trailcount feed [flags]           count Telegraf's own metrics, as its outputs.execd
   trailcount retire [flags] HOST…   say that a host is gone, and not missing
   trailcount sample-config          print a configuration file with every option
 
@@ -51,6 +52,8 @@ func run(args []string) error {
 		return runReport(args[1:])
 	case "replay":
 		return runReplay(args[1:])
+	case "feed":
+		return runFeed(args[1:])
 	case "retire":
 		return runRetire(args[1:])
 	case "sample-config":
@@ -61,7 +64,7 @@ func run(args []string) error {
 	case "version":
 		return runAgent([]string{"--version"})
 	}
-	return fmt.Errorf("%q is not show, check, report, replay, retire or sample-config: see trailcount --help", args[0])
+	return fmt.Errorf("%q is not show, check, report, replay, feed, retire or sample-config: see trailcount --help", args[0])
 }
 
 // say writes a line in the form from which Telegraf takes its level.

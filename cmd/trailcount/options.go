@@ -32,9 +32,10 @@ type options struct {
 
 	configFile string
 	block      *trailcount.Trailcount
-	// keys and log become tables of the block.
-	keys []string
-	log  trailcount.AccessLog
+	// These become tables of the block.
+	statsd, statsdTags []string
+	keys               []string
+	log                trailcount.AccessLog
 
 	// blockFlags name the flags that a configuration file replaces, and logFlags those of its access_log tables.
 	blockFlags, logFlags []string

@@ -8,6 +8,8 @@
 //     keeps buckets that far back, and all of its pages are at hand.
 //   - No such writer breaks a rule of figureRules (figure.go). So each has counted what
 //     the figure is about, such as a tag or a threshold, all through the stretch.
+//   - If it is about a StatsD counter, no listener that does not list that counter may
+//     have been sent it and lost it (listener.go).
 //   - The fleet breaks no rule of fleetRules (fleet.go). So no writer can have been
 //     overlooked, and as many hosts are up to date as are expected.
 //   - If it is about tagged series, none of them breaks a rule of foldingRules

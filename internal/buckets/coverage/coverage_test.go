@@ -71,7 +71,7 @@ func TestWriterRules(t *testing.T) {
 		change func(w *Writer)
 	}{
 		"its head is gone":                       {Lost, func(w *Writer) { w.Head.Version = 0 }},
-		"its origin is a later release's": {Unsupported, func(w *Writer) { w.Head.Origin = 99 }},
+		"its origin is a later release's":        {Unsupported, func(w *Writer) { w.Head.Origin = 99 }},
 		"replaced before it had finished":        {Lost, func(w *Writer) { w.Succeeded, w.Head.Through = noon+9, noon-5 }},
 		"its successor counted the same seconds": {Lost, func(w *Writer) { w.Succeeded = noon - 30 }},
 		"stopped before the end":                 {Stopped, func(w *Writer) { w.Head.Stopped, w.Head.Through = true, noon-1 }},
@@ -123,14 +123,15 @@ func TestFigureRules(t *testing.T) {
 		change func(w *Writer)
 		named  bool
 	}{
-		"its log has no sizes":               {Figure{Stretch: countedMinute, Series: "bytes"}, since(record.Sizes), true},
-		"does not time the counter":          {latency, since(timing), true},
-		"lacks a threshold that another has": {latency, since(threshold), true},
-		"does not keep the summary":          {top, since(topClients), true},
-		"splits by other tags":               {route, since(byRoute), true},
-		"does not split by a tag": {Figure{Stretch: countedMinute, Series: "requests", Tags: []string{"route"}}, since(byRoute), true},
-		"has other routes than another":      {route, since(record.Routing(1)), true},
-		"folded series without saying which": {route, func(w *Writer) { w.FoldedBefore = noon }, false},
+		"its log has no sizes":                {Figure{Stretch: countedMinute, Series: "bytes"}, since(record.Sizes), true},
+		"does not time the counter":           {latency, since(timing), true},
+		"lacks a threshold that another has":  {latency, since(threshold), true},
+		"does not keep the summary":           {top, since(topClients), true},
+		"splits by other tags":                {route, since(byRoute), true},
+		"does not split by a tag":             {Figure{Stretch: countedMinute, Series: "requests", Tags: []string{"route"}}, since(byRoute), true},
+		"keeps other tags of what it is sent": {route, keeping("vhost"), true},
+		"has other routes than another":       {route, since(record.Routing(1)), true},
+		"folded series without saying which":  {route, func(w *Writer) { w.FoldedBefore = noon }, false},
 	}
 	requireRowForEach(t, figureRules, rows)
 	for name, row := range rows {

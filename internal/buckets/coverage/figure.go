@@ -77,6 +77,7 @@ var figureRules = []rule[writerFor]{
 	{name: "does not keep the summary", reason: Unsupported, broken: writerFor.lacksSummary},
 	{name: "splits by other tags", reason: Unsupported, broken: writerFor.lacksSplit},
 	{name: "does not split by a tag", reason: Unsupported, broken: writerFor.lacksTags},
+	{name: "keeps other tags of what it is sent", reason: Unsupported, broken: writerFor.keepsOtherTags},
 	{name: "has other routes than another", reason: Unsupported, broken: writerFor.lacksRouting},
 	{name: "folded series without saying which", broken: writerFor.foldedUnsaid},
 }
@@ -87,6 +88,27 @@ type writerFor struct {
 	subject *subject
 	// thresholds and routings are those that the writers in the subject have between them.
 	thresholds, routings []record.Topic
+	listeners            listeners
+}
+
+// verdict says whether the writer is missing from the subject, given the first of writerRules that it breaks.
+func (w writerFor) verdict(fault Reason) (reason Reason, isMissing bool) {
+	var rules []rule[writerFor]
+	switch {
+	case w.subject.concerns(&w.Head):
+		rules = figureRules
+	case w.mayHaveBeenSent():
+		rules = unlistedRules
+	default:
+		return "", false
+	}
+	if fault != "" {
+		return fault, true
+	}
+	if broken := firstBroken(rules, w); broken != nil {
+		return broken.reason, true
+	}
+	return "", false
 }
 
 // lacks reports whether the writer counted some of the stretch without a topic.

@@ -53,7 +53,7 @@ func (v *Verdicts) Of(f Figure) Coverage {
 
 func (v *Verdicts) decide(s *subject) Coverage {
 	st := v.standing(s.stretch)
-	if st.faulty == 0 && s.isPlainCount() {
+	if st.faulty == 0 && s.isPlainCount() && v.fleet.Origin != record.App {
 		return st.best
 	}
 	evidence := writerFor{subject: s}
@@ -63,18 +63,13 @@ func (v *Verdicts) decide(s *subject) Coverage {
 	if s.routed {
 		evidence.routings = st.routings(s)
 	}
+	if v.fleet.Origin == record.App {
+		evidence.listeners = st.listenersOf(s)
+	}
 	missing := 0
 	for i, w := range st.present {
 		evidence.Writer = w
-		reason := st.faults[i]
-		if reason == "" {
-			broken := firstBroken(figureRules, evidence)
-			if broken == nil {
-				continue
-			}
-			reason = broken.reason
-		}
-		if s.concerns(&w.Head) {
+		if reason, isMissing := evidence.verdict(st.faults[i]); isMissing {
 			missing++
 			v.name(w, s.stretch, reason)
 		}

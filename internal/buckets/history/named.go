@@ -239,3 +239,11 @@ func (q *evictionQueue) nextFor(candidate *activity) *activity {
 	}
 	return nil
 }
+
+// LimitSeries is for an empty history whose source takes counters' names from outside. It folds
+// the tagged series past a limit for all counters together, as it does past max_series for one.
+func (h *History) LimitSeries() {
+	const fullCounters, fullTimers = 20, 2
+	h.counted.table.LimitTotal(fullCounters * max(h.maxSeries, series.DefaultMax))
+	h.timed.table.LimitTotal(fullTimers * MaxTimed)
+}

@@ -1,6 +1,9 @@
 package series
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
 const (
 	// DefaultMax is the default of the option max_series.
@@ -31,6 +34,8 @@ type Table[V any] struct {
 
 	maxTagged int
 	used      map[string]usage // by counter
+	// spare is how many more tagged series there is room for, over all counters.
+	spare int
 }
 
 // usage is how many series a counter has with values of their own, and how many that others were folded into.
@@ -38,12 +43,16 @@ type usage struct{ tagged, folded int }
 
 // NewTable returns a table with room for so many tagged series of each counter.
 func NewTable[V any](maxTagged int) *Table[V] {
-	return &Table[V]{Values: map[Key]V{}, maxTagged: maxTagged, used: map[string]usage{}}
+	return &Table[V]{Values: map[Key]V{}, maxTagged: maxTagged, used: map[string]usage{}, spare: math.MaxInt}
 }
+
+// LimitTotal gives an empty table room for only so many tagged series of all counters together.
+func (t *Table[V]) LimitTotal(n int) { t.spare = n }
 
 // Full reports whether a key that is not in the table would be folded for want of room.
 func (t *Table[V]) Full(key Key) bool {
-	return t.used[key.Counter()].tagged >= t.maxTagged && !key.IsFolded()
+	noRoom := t.spare <= 0 || t.used[key.Counter()].tagged >= t.maxTagged
+	return noRoom && !key.IsFolded()
 }
 
 // Place returns the series that key's counts go to: key itself if it is in the
@@ -83,6 +92,7 @@ func (t *Table[V]) count(key Key, n int) {
 		u.folded += n
 	} else {
 		u.tagged += n
+		t.spare -= n
 	}
 	if u == (usage{}) {
 		delete(t.used, counter)

@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -37,4 +38,22 @@ func CheckThresholds(thresholds []time.Duration) ([]time.Duration, error) {
 		}
 	}
 	return thresholds, nil
+}
+
+// ParseThresholds is [CheckThresholds] for the option as it was typed. A bare number is
+// refused, since Telegraf would take it for seconds where a person means milliseconds.
+func ParseThresholds(list []string) ([]time.Duration, error) {
+	if list == nil {
+		return CheckThresholds(nil)
+	}
+	parsed := make([]time.Duration, 0, len(list))
+	for _, text := range list {
+		threshold, err := time.ParseDuration(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf(`thresholds: %.80q is not a duration with a unit, as in thresholds = ["300ms"]`, text)
+		}
+		parsed = append(parsed, threshold)
+	}
+	checked, err := CheckThresholds(parsed)
+	return append([]time.Duration{}, checked...), err // an empty list is not the default
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -37,6 +38,14 @@ func (r *Report) fail(text string) {
 	fmt.Fprintln(r.Out, "FAIL ", warn.Printable(text))
 }
 
+// findings is a report as [source.Findings].
+type findings struct{ report *Report }
+
+func (f findings) OK(text string)   { f.report.ok(text) }
+func (f findings) Note(text string) { f.report.note(text) }
+func (f findings) Warn(text string) { f.report.warn(text) }
+func (f findings) Fail(text string) { f.report.fail(text) }
+
 // Block checks one block.
 func (r *Report) Block(ctx context.Context, cfg *agent.Config) {
 	if cfg.Prefix == mempool.DefaultPrefix {
@@ -48,7 +57,12 @@ func (r *Report) Block(ctx context.Context, cfg *agent.Config) {
 	for _, log := range cfg.Logs {
 		r.log(log, cfg.Windows)
 	}
-	if len(cfg.Logs)+len(cfg.Keys) > 0 {
+	for _, options := range cfg.Sources {
+		if checker, ok := options.(source.Checker); ok {
+			checker.Check(ctx, findings{r})
+		}
+	}
+	if len(cfg.Logs)+len(cfg.Keys)+len(cfg.Sources) > 0 {
 		r.stateFile(cfg)
 	}
 }

@@ -26,6 +26,12 @@ func (c *Cache) HeadsOfLineage(ctx context.Context, l record.Lineage) (heads []*
 	return heads, headless, err
 }
 
+// HeadsOfListeners returns those of a host's StatsD and feed writers, the latest first.
+func (c *Cache) HeadsOfListeners(ctx context.Context, host string) ([]*record.Head, error) {
+	heads, _, err := c.headsOfHost(ctx, host, func(m record.Member) bool { return m.Origin == record.App && m.Returns() })
+	return heads, err
+}
+
 // headsOfHost is like HeadsOfLineage, for some of the writers that a host has had.
 func (c *Cache) headsOfHost(
 	ctx context.Context, host string, wanted func(record.Member) bool,

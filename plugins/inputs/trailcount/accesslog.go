@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -72,7 +73,7 @@ func (t *Trailcount) kindOf(table AccessLog) (*logcount.Kind, error) {
 	if table.Thresholds == nil {
 		table.Thresholds = t.Thresholds
 	}
-	within, err := thresholds(table.Thresholds)
+	within, err := summary.ParseThresholds(table.Thresholds)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ func (t *Trailcount) check() (*agent.Config, error) {
 		t.checkMemcached,
 		t.checkBuckets,
 		t.checkAccessLogs,
+		t.checkStatsD,
 		t.checkHost,
 	}
 	for _, step := range steps {
@@ -89,23 +90,6 @@ func durations(list []config.Duration) []time.Duration {
 		converted[i] = time.Duration(d)
 	}
 	return converted
-}
-
-// thresholds keeps an empty list apart from none. A bare number is refused, since
-// Telegraf would take it for seconds where a person means milliseconds.
-func thresholds(list []string) ([]time.Duration, error) {
-	if list == nil {
-		return nil, nil
-	}
-	parsed := make([]time.Duration, 0, len(list))
-	for _, text := range list {
-		threshold, err := time.ParseDuration(strings.TrimSpace(text))
-		if err != nil {
-			return nil, fmt.Errorf(`thresholds: %.80q is not a duration with a unit, as in thresholds = ["300ms"]`, text)
-		}
-		parsed = append(parsed, threshold)
-	}
-	return parsed, nil
 }
 
 // misplaced catches options of the block that were written below a table's header.

@@ -45,6 +45,7 @@ type Trailcount struct {
 	Password          config.Secret     `toml:"password"`
 	AccessLogs        []AccessLog       `toml:"access_log"`
 	Buckets           []Bucket          `toml:"bucket"`
+	StatsD            []StatsD          `toml:"statsd"`
 	Log               telegraf.Logger   `toml:"-"`
 	tls.ClientConfig
 

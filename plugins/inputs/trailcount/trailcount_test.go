@@ -31,6 +31,8 @@ func TestSampleConfigLoadsAndShowsTheDefaults(t *testing.T) {
 	full := load(t, regexp.MustCompile(`(?m)^ *(tls_|username|password|hostname|state_file).*$`).ReplaceAllString(text, ""))
 	require.NoError(t, full.Init())
 	require.Len(t, full.settings.Keys, 3)
+	require.Len(t, full.settings.Sources, 1)
+	full.settings.Sources = nil
 	full.settings.Keys, full.settings.Logs, plain.settings.Logs = nil, nil, nil
 	require.Equal(t, plain.settings, full.settings)
 }
