@@ -1,5 +1,5 @@
 TELEGRAF := github.com/influxdata/telegraf/cmd/telegraf@v1.37.2
-TELEGRAF_PLUGINS := inputs.execd,inputs.tail,parsers.grok,parsers.influx,aggregators.basicstats,outputs.file,outputs.influxdb,outputs.influxdb_v2,outputs.prometheus_client,serializers.influx
+TELEGRAF_PLUGINS := inputs.execd,inputs.net,inputs.statsd,inputs.tail,parsers.grok,parsers.influx,aggregators.basicstats,outputs.execd,outputs.file,outputs.influxdb,outputs.influxdb_v2,outputs.prometheus_client,serializers.influx
 LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
@@ -30,7 +30,7 @@ lint: .tools/golangci-lint
 
 tools: telegraf .tools/nfpm .tools/apidiff
 	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy logrotate zstd xz bzip2 \
-		java spymemcached php php-memcached pymemcache rpm curl tmux git
+		java spymemcached php php-memcached pymemcache python3-statsd chromium rpm curl tmux git
 
 # The link is replaced by a rename, so tests that are running always find a whole program.
 telegraf: .tools/$(TELEGRAF_BUILD)/telegraf
