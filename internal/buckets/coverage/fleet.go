@@ -15,8 +15,9 @@ type Fleet struct {
 	// Now is the present second, and Unsure the last at which a writer may have been overlooked.
 	Now, Unsure   int64
 	ExpectedHosts int
-	// End is the second at which the latest windows end. It is needed only to ask about earlier ones.
-	End int64
+	// Start is the first second of any window that is asked about, and End the second at
+	// which the latest windows end. Both are 0 where only the latest windows are asked about.
+	Start, End int64
 }
 
 // Alone returns the fleet that has only one writer, all of whose pages are at hand.

@@ -44,6 +44,9 @@ func (w *Writer) Awaited() bool {
 	return w.Head.Returns() && w.Head.Version > 0 && !w.Head.Retired && w.Succeeded == 0
 }
 
+// HasSay reports whether the writer's counters and topics are among the fleet's, in windows since a second.
+func (w *Writer) HasSay(since int64) bool { return w.Heard >= since && w.Head.Origin.Known() }
+
 // Fault says why the writer's pages do not cover a stretch, or nothing if they do.
 func (w *Writer) Fault(s Stretch) Reason {
 	if broken := firstBroken(writerRules, writerIn{Writer: w, stretch: s}); broken != nil {

@@ -33,8 +33,8 @@ type groupResults struct {
 func newGroupResults(g *hostGroup) *groupResults {
 	r := &groupResults{
 		results:  newResults(g.fleet),
-		counters: countersOf(g.fleet.Writers),
-		timers:   timersOf(g.fleet.Writers),
+		counters: countersOf(g.heard),
+		timers:   timersOf(g.heard),
 	}
 	for _, m := range g.members {
 		r.folds.absorb(m.folds)
@@ -132,7 +132,7 @@ func (t *Tally) isSplitBy(r *groupResults, of kindOfCounter, tags []string, bySt
 		return true
 	}
 	if t.query.Origin == record.Log {
-		return slices.ContainsFunc(r.fleet.Writers, func(w *coverage.Writer) bool {
+		return slices.ContainsFunc(t.everyone.heard, func(w *coverage.Writer) bool {
 			return slices.ContainsFunc(w.Head.Abilities, func(a record.Ability) bool { return !a.Assumed && hasTags(a.Topic) })
 		})
 	}

@@ -35,6 +35,8 @@ type hostGroup struct {
 	values  []string
 	members []*member
 	fleet   coverage.Fleet
+	// heard are those of its writers that have a say in what is counted.
+	heard []*coverage.Writer
 	// rows have amounts for each of the grouping's counters.
 	rows map[rowKey][]amounts
 }
@@ -56,6 +58,9 @@ type place struct {
 func (g *hostGroup) include(m *member) {
 	g.members = append(g.members, m)
 	g.fleet.Writers = append(g.fleet.Writers, &m.Writer)
+	if m.HasSay(g.fleet.Start) {
+		g.heard = append(g.heard, &m.Writer)
+	}
 }
 
 // newBreakdown sorts the writers into groups, and appends to each one's groups.

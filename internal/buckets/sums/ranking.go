@@ -40,7 +40,7 @@ func (t *Tally) omitSummary(topic record.Topic) {
 		return t.canFilterSummary(pair) && slices.Contains(rankedNames(pair), topic.Detail)
 	}
 	hasStandIn := topic.Kind == record.Top && slices.Contains(t.query.Kinds, record.Pairs) &&
-		slices.ContainsFunc(activeTopics(t.everyone.fleet.Writers, record.Pairs), standsIn)
+		slices.ContainsFunc(activeTopics(t.everyone.heard, record.Pairs), standsIn)
 	if !hasStandIn {
 		t.omit(Omission{Kind: topic.Kind, Subject: topic.Detail, Cause: CannotFilter, Names: t.filter.seriesNames()})
 	}
@@ -52,7 +52,7 @@ func (t *Tally) addSummaries(a *Answer, r results) {
 		if s == nil || !isMergedAfresh(s.Kind) {
 			continue
 		}
-		for _, topic := range activeTopics(r.fleet.Writers, s.Kind) {
+		for _, topic := range activeTopics(t.everyone.heard, s.Kind) {
 			switch {
 			case !t.canFilterSummary(topic):
 				t.omitSummary(topic)

@@ -46,7 +46,8 @@ func (t *Table) Report(fleet coverage.Fleet) Report {
 		return report
 	}
 	r := newResults(fleet)
-	writers := t.heardInAnyWindow(fleet.Writers)
+	start := t.lengths[len(t.lengths)-1].Ending(t.end).From
+	writers := slices.DeleteFunc(slices.Clone(fleet.Writers), func(w *coverage.Writer) bool { return !w.HasSay(start) })
 	counted := t.counts.weighed()
 	for _, c := range countersOf(writers) {
 		report.Totals = append(report.Totals, t.totals(r, c, counted[c.Name])...)
@@ -84,11 +85,6 @@ func (t *Table) Sums(counters []record.Counter) []Total {
 		}
 	}
 	return totals
-}
-
-func (t *Table) heardInAnyWindow(writers []*coverage.Writer) []*coverage.Writer {
-	start := t.lengths[len(t.lengths)-1].Ending(t.end).From
-	return slices.DeleteFunc(slices.Clone(writers), func(w *coverage.Writer) bool { return w.Heard < start })
 }
 
 // stretches returns those of the windows that are a whole number of a kind's buckets.

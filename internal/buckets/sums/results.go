@@ -140,7 +140,7 @@ func countersOf(writers []*coverage.Writer) []record.Counter {
 	web := map[string]bool{}
 	var previous []record.Counter // most writers have the same
 	for _, w := range writers {
-		if !w.Head.Origin.Known() || slices.Equal(w.Head.Counters, previous) {
+		if slices.Equal(w.Head.Counters, previous) {
 			continue
 		}
 		previous = w.Head.Counters
@@ -160,7 +160,7 @@ func activeTopics(writers []*coverage.Writer, kind record.Kind) []record.Topic {
 	topics := map[record.Topic]bool{}
 	for _, w := range writers {
 		for _, a := range w.Head.Abilities {
-			if a.Kind == kind && a.Active && w.Head.Origin.Known() {
+			if a.Kind == kind && a.Active {
 				topics[a.Topic] = true
 			}
 		}

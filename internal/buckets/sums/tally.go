@@ -132,7 +132,7 @@ func (t *Tally) chooseWriters(fleet coverage.Fleet) {
 // chooseStretch settles which buckets of a kind to read, if any.
 func (t *Tally) chooseStretch(kind record.Kind) {
 	fleet := t.everyone.fleet
-	isCounted := kind == record.Counts || len(activeTopics(fleet.Writers, kind)) > 0
+	isCounted := kind == record.Counts || len(activeTopics(t.everyone.heard, kind)) > 0
 	if len(fleet.Writers) == 0 || !isCounted {
 		return
 	}
@@ -153,7 +153,7 @@ func (t *Tally) chooseStretch(kind record.Kind) {
 
 // mayPassFilter reports whether reading a kind's pages can give anything under the filter.
 func (t *Tally) mayPassFilter(kind record.Kind) bool {
-	writers := t.everyone.fleet.Writers
+	writers := t.everyone.heard
 	if isMergedAfresh(kind) {
 		return slices.ContainsFunc(activeTopics(writers, kind), t.canFilterSummary)
 	}
@@ -173,7 +173,7 @@ func (t *Tally) mayPassFilter(kind record.Kind) bool {
 // omitWhole notes that nothing of a kind can be filtered.
 func (t *Tally) omitWhole(kind record.Kind) {
 	var subjects []string
-	writers := t.everyone.fleet.Writers
+	writers := t.everyone.heard
 	switch kind {
 	case record.Counts:
 		for _, c := range countersOf(writers) {

@@ -14,7 +14,10 @@ import (
 // A large fleet's pages are not kept once their time is over. They are added up,
 // in a bundle for each group of writers. In the rare case that one changes after
 // all, its bundle is dropped and the group's pages are fetched again.
-const bundleFromWriters, groups = 64, 8
+const (
+	bundleFromWriters = 64
+	bundleGroups      = 8
+)
 
 type bundleID struct {
 	page  record.PageID
@@ -22,89 +25,114 @@ type bundleID struct {
 	group int
 }
 
+// bundle is the sum of a group's pages of one kind, width and start.
 type bundle struct {
 	parts []*record.Page
-	stale bool
+	// outdated is set once any of those pages has changed, or is no longer listed.
+	outdated bool
 }
 
-func (w *writer) group() int { return int(w.Head.Writer % groups) }
+func (w *followedWriter) group() int { return int(w.Head.Writer % bundleGroups) }
 
-func (w *writer) bundleID(id record.PageID) bundleID { return bundleID{id.First(), w.table, w.group()} }
-
-// ripe reports whether a slot's page can go into a bundle.
-func (r *Reader) ripe(w *writer, s *slot) bool {
-	return s.page != nil && r.Focus == 0 && len(r.writers) >= r.bundleFrom && s.version == s.ref.Version &&
-		(w.Head.Finished() || s.ref.ID.Range().To <= w.Head.Through) && s.ref.ID.Range().To <= r.windows.End(r.now)
+func (w *followedWriter) bundleID(id record.PageID) bundleID {
+	return bundleID{page: id.First(), table: w.table, group: w.group()}
 }
 
-// unbundle marks the bundle, if any, that has a slot's page.
-func (r *Reader) unbundle(w *writer, s *slot) {
-	if s.bundled {
-		r.bundles[w.bundleID(s.ref.ID)].stale = true
+// canBundle reports whether a slot has a page that is not expected to change again, in a large fleet.
+func (r *Reader) canBundle(w *followedWriter, s *slot) bool {
+	hasListedPage := s.state == slotInTable && s.version == s.ref.Version
+	if !hasListedPage || len(r.census.writers) < r.bundleFrom || r.Focus != 0 {
+		return false
+	}
+	end := s.ref.ID.Range().To
+	writerIsDone := w.Head.Finished() || end <= w.Head.Through
+	return writerIsDone && end <= r.end()
+}
+
+// outdateBundleOf marks the bundle, if any, that has a slot's page.
+func (r *Reader) outdateBundleOf(w *followedWriter, s *slot) {
+	if s.state == slotInBundle {
+		r.bundles[w.bundleID(s.ref.ID)].outdated = true
 	}
 }
 
-// dropBundles drops those that are stale or that no window needs.
+// dropBundles drops those that are outdated or that no window needs. The slots
+// of one that is still needed are emptied, so that their pages are fetched again.
 func (r *Reader) dropBundles(needs func(record.PageID) bool) {
-	again := false
+	anyStillNeeded := false
 	for id, b := range r.bundles {
-		if b.stale || !needs(id.page) {
-			for _, part := range b.parts {
-				_ = id.table.Replace(part, nil) // taking out cannot fail
-			}
-			delete(r.bundles, id)
-			again = again || needs(id.page)
+		if b.outdated || !needs(id.page) {
+			r.removeBundle(id)
+			anyStillNeeded = anyStillNeeded || needs(id.page)
 		}
 	}
-	if !again {
+	if !anyStillNeeded {
 		return
 	}
-	for _, w := range r.writers {
+	for _, w := range r.followed {
 		for i := range w.slots {
-			if s := &w.slots[i]; s.bundled && r.bundles[w.bundleID(s.ref.ID)] == nil {
-				s.bundled, s.version = false, 0
+			s := &w.slots[i]
+			if s.state == slotInBundle && r.bundles[w.bundleID(s.ref.ID)] == nil {
+				*s = slot{ref: s.ref, state: slotEmpty}
 			}
 		}
 	}
 }
 
-// bundle moves pages from their slots into bundles.
-func (r *Reader) bundle(ripe map[bundleID][]*want) {
-	ids := slices.Collect(maps.Keys(ripe))
-	merged, unusable := make([][]*record.Page, len(ids)), make([][]*record.Page, len(ids))
+func (r *Reader) removeBundle(id bundleID) {
+	if b := r.bundles[id]; b != nil {
+		for _, part := range b.parts {
+			id.table.Remove(part)
+		}
+		delete(r.bundles, id)
+	}
+}
+
+// merged is the sum of some pages, and those of them that could not be used.
+type merged struct{ parts, unusable []*record.Page }
+
+// bundle moves pages from their slots into bundles. They are merged on all cores.
+func (r *Reader) bundle(arriving map[bundleID][]*pendingSlot) {
+	ids := slices.Collect(maps.Keys(arriving))
+	results := make([]merged, len(ids))
 	workers := min(len(ids), runtime.GOMAXPROCS(0))
 	beat.Each(workers, func(worker int) {
 		for i := worker; i < len(ids); i += workers {
-			var pages []*record.Page
-			if b := r.bundles[ids[i]]; b != nil {
-				pages = slices.Clone(b.parts)
-			}
-			for _, x := range ripe[ids[i]] {
-				pages = append(pages, x.page)
-			}
-			merged[i], unusable[i] = history.Merge(pages)
+			results[i] = r.mergeWithBundle(ids[i], arriving[ids[i]])
 		}
 	})
 	for i, id := range ids {
-		if b := r.bundles[id]; b != nil {
-			for _, part := range b.parts {
-				_ = id.table.Replace(part, nil) // taking out cannot fail
+		r.replaceBundle(id, results[i].parts)
+		for _, pending := range arriving[id] {
+			if slices.Contains(results[i].unusable, pending.slot.page) {
+				r.reject(pending, record.ErrDamaged)
+				continue
 			}
+			pending.slot.state = slotInBundle
+			pending.slot.page = nil
 		}
-		r.bundles[id] = &bundle{parts: merged[i]}
-		for _, part := range merged[i] {
-			if err := id.table.Replace(nil, part); err != nil {
-				r.unusable = max(r.unusable, id.page.Range().To)
-				r.cache.Log.Warn("unusable", err)
-			}
-		}
-		for _, x := range ripe[id] {
-			var err error
-			if x.bundled = true; slices.Contains(unusable[i], x.page) {
-				err = record.ErrDamaged
-			}
-			r.vet(x, err)
-			x.page = nil
+	}
+}
+
+func (r *Reader) mergeWithBundle(id bundleID, arriving []*pendingSlot) merged {
+	var pages []*record.Page
+	if b := r.bundles[id]; b != nil {
+		pages = slices.Clone(b.parts)
+	}
+	for _, pending := range arriving {
+		pages = append(pages, pending.slot.page)
+	}
+	parts, unusable := history.Merge(pages)
+	return merged{parts: parts, unusable: unusable}
+}
+
+func (r *Reader) replaceBundle(id bundleID, parts []*record.Page) {
+	r.removeBundle(id)
+	r.bundles[id] = &bundle{parts: parts}
+	for _, part := range parts {
+		if err := id.table.Replace(nil, part); err != nil {
+			r.unusable = max(r.unusable, id.page.Range().To)
+			r.census.cache.Log.Warn("unusable", err)
 		}
 	}
 }

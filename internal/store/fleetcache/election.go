@@ -75,14 +75,10 @@ func (e *Election) Hold(ctx context.Context, now time.Time) map[Duty]bool {
 // cache may have lost them just as this agent took over.
 func (e *Election) Brief(r *Reader) {
 	for _, m := range e.roster {
-		if w := r.writer(m); m.Seen > w.member.Seen {
-			w.member = m
-		}
+		r.census.remember(m)
 	}
 	for _, h := range e.former {
-		w := r.writer(record.Member{Writer: h.Writer, Origin: h.Origin})
-		w.member.Seen = max(w.member.Seen, h.BeatMilli/1000-renewSeconds)
-		w.vouched = h.BeatMilli / 1000
+		r.census.vouchFor(h)
 	}
 }
 
