@@ -1,5 +1,6 @@
-// Package accesslog is a host's access logs as a writer's source. Its inputs, such as the files that
-// follow reads, give lines to logcount. It passes the sums on into windows and into billing periods,
+// Package accesslog is a host's access logs as a writer's source. Its inputs, the files that follow
+// reads and the sockets that syslog is sent to, give lines to logcount.
+// It passes the sums on into windows and into billing periods,
 // and tells the writer how far they go and what was lost.
 package accesslog
 
@@ -13,6 +14,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/datagram"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/writer"
 )
@@ -20,6 +22,8 @@ import (
 // Log is some access logs of one kind.
 type Log struct {
 	Patterns []string
+	// Sockets are where a server sends such lines by syslog.
+	Sockets []datagram.Address
 	// Optional says that a pattern which matches no file is no fault: nothing is served here.
 	Optional bool
 	Kind     *logcount.Kind
@@ -79,7 +83,7 @@ func New(cfg Config, h *history.History, log *warn.Log) *Source {
 		counter.MaxSeries = cfg.MaxSeries
 		s.counters = append(s.counters, counter)
 	}
-	s.inputs = []input{newFiles(cfg, s.counters, log)}
+	s.inputs = newInputs(cfg, s.counters, log)
 	return s
 }
 

@@ -10,12 +10,15 @@ type Health struct {
 	FilesOpen, FilesUnreadable, Series                 int
 	LinesRead, LinesRejected, LinesExcluded, LinesLate int64
 	UnreadBytes, SeriesFolded                          int64
+	// Sockets has the fields of each log that comes by syslog.
+	Sockets []record.Figure
 }
 
 func (h *Health) addInput(input *Health) {
 	h.FilesOpen += input.FilesOpen
 	h.FilesUnreadable += input.FilesUnreadable
 	h.UnreadBytes += input.UnreadBytes
+	h.Sockets = append(h.Sockets, input.Sockets...)
 }
 
 func (h *Health) addLines(c *logcount.Counter) {
@@ -27,7 +30,7 @@ func (h *Health) addLines(c *logcount.Counter) {
 
 // figures returns the fields of the health point.
 func (h *Health) figures() []record.Figure {
-	return []record.Figure{
+	figures := []record.Figure{
 		{Name: "series_count", Value: int64(h.Series)},
 		{Name: "series_folded", Value: h.SeriesFolded},
 		{Name: "lines_read", Value: h.LinesRead},
@@ -38,4 +41,5 @@ func (h *Health) figures() []record.Figure {
 		{Name: "files_unreadable", Value: int64(h.FilesUnreadable)},
 		{Name: "unread_bytes", Value: h.UnreadBytes},
 	}
+	return append(figures, h.Sockets...)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
 // input is one way in which lines arrive. It gives them to the counter of their [Log].
@@ -22,6 +24,20 @@ type input interface {
 	close()
 }
 
+// newInputs takes a counter for each of the config's Logs.
+func newInputs(cfg Config, counters []*logcount.Counter, log *warn.Log) []input {
+	var inputs []input
+	if slices.ContainsFunc(cfg.Logs, func(l Log) bool { return len(l.Patterns) > 0 }) {
+		inputs = append(inputs, newFiles(cfg, counters, log))
+	}
+	for i, l := range cfg.Logs {
+		for _, address := range l.Sockets {
+			inputs = append(inputs, newSyslog(address, counters[i], log))
+		}
+	}
+	return inputs
+}
+
 // startingPoint says which lines an input is to count. The zero value means those from now on.
 type startingPoint struct {
 	// notes are the writer's own if it goes on from an earlier process, and otherwise empty.
@@ -29,6 +45,8 @@ type startingPoint struct {
 	// readBack is set for a new writer that wants the lines from the second since on.
 	readBack bool
 	since    int64
+	// earlierThrough is the second up to which an earlier process may have counted, or 0 if there was none.
+	earlierThrough int64
 }
 
 // reading is the outcome of a poll.

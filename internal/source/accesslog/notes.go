@@ -37,6 +37,8 @@ type notes struct {
 	// Format is absent from those of release 0.1.0.
 	Format int `json:"format"`
 	follow.Saved
+	// Sockets are the addresses that were listened at.
+	Sockets []string   `json:"sockets,omitempty"`
 	Periods []sequence `json:"periods,omitempty"`
 	Lag     int64      `json:"lag,omitempty"`
 	// Misread was set by release 0.1.0 if the positions are past lines that the format did not fit.

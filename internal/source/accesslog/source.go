@@ -1,12 +1,14 @@
 package accesslog
 
 import (
+	"context"
 	"math"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source"
+	"github.com/trailcount/trailcount/internal/source/datagram"
 	"github.com/trailcount/trailcount/internal/store/writer"
 )
 
@@ -35,6 +37,15 @@ func (o Options) Open(env *source.Env) source.Source {
 	logs := New(cfg, runner.History, env.Log)
 	runner.Source = logs
 	return &opened{logs: logs, runner: runner}
+}
+
+// Check makes the logs a [source.Checker]. It is for the sockets alone, since check reads the files itself.
+func (o Options) Check(_ context.Context, findings source.Findings) {
+	for _, l := range o.Logs {
+		for _, address := range l.Sockets {
+			datagram.Check("log by syslog", address, findings)
+		}
+	}
 }
 
 // opened is the logs as an agent holds them.

@@ -40,7 +40,7 @@ func (s *Source) Resume(snapshot *history.Snapshot, parts [][]byte, fromStateFil
 	}
 
 	s.lag.set(n.Lag, now.Unix())
-	s.startInputs(startingPoint{notes: n}, now)
+	s.startInputs(startingPoint{notes: n, earlierThrough: max(1, snapshot.Head.Through)}, now)
 	s.Periods.resume(n.Periods, restart{next: next, hasPages: fromStateFile, wasRetired: snapshot.Head.Retired})
 }
 
@@ -59,7 +59,7 @@ func (s *Source) ReadBack(since int64, now time.Time) {
 		s.history.ReachBack(since)
 		s.gapFrom = min(since-1, now.Unix())
 	}
-	s.startInputs(startingPoint{readBack: true, since: since}, now)
+	s.startInputs(startingPoint{readBack: true, since: since, earlierThrough: since}, now)
 	s.Periods.begin(max(since, wanted), since < wanted)
 }
 

@@ -19,6 +19,9 @@ type File struct {
 	OnReject func(line []byte, reason error)
 	// LateInARow is how many of the last lines were late, up to a few. Whoever goes on in a file may set it.
 	LateInARow int
+	// AmongMessages is set if other messages come the same way, as they do by syslog. Only
+	// rejected lines that look like requests are then a loss, unless no line at all can be read.
+	AmongMessages bool
 
 	counter *Counter
 	// onlyGroup is set if no tag depends on the line.

@@ -33,11 +33,16 @@ const (
 	sampleBytes = 120
 )
 
+// unreadMessages is how many lines that come by syslog can be other messages, before a first request is overdue.
+const unreadMessages = 1000
+
 // rejects is what a file keeps to decide whether its rejected lines are a loss.
 type rejects struct {
 	good      goodLines
 	streak    streak
 	scattered scattered
+	// messages are the rejected lines of a file that is AmongMessages, which do not look like requests.
+	messages int64
 	// listed is set while the file is in [Counter.rejecting].
 	listed bool
 }
@@ -78,13 +83,20 @@ func (f *File) Reject(line []byte, reason error) {
 	c.log.Warn(string(f.name), &rejection{file: f.name, line: line, reason: reason})
 
 	r := &f.rejects
+	isRequest := logformat.LooksLikeRequest(line)
+	if f.AmongMessages && !isRequest {
+		r.messages++
+		if r.good.count > 0 || r.messages < unreadMessages {
+			return
+		}
+	}
 	if !r.listed {
 		r.listed = true
 		c.rejecting = append(c.rejecting, f)
 	}
 	r.streak.lines++
 	r.streak.grew = true
-	if !logformat.LooksLikeRequest(line) {
+	if !isRequest {
 		return
 	}
 	if r.scattered.requests == 0 {
