@@ -17,6 +17,7 @@ require (
 	github.com/klauspost/compress v1.18.3
 	github.com/mattn/go-runewidth v0.0.19
 	github.com/prometheus/client_golang v1.23.2
+	github.com/realclientip/realclientip-go v1.0.0
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/stretchr/testify v1.12.1
 	github.com/ulikunitz/xz v0.5.17

@@ -1,83 +1,124 @@
 package logformat
 
 import (
-	"bytes"
 	"slices"
+	"strings"
 )
 
-const (
-	combinedAdvice = "add rt=$request_time to the end of nginx's log_format, or rt=%Dus to Apache's LogFormat; " +
-		"if the lines have a duration already, set format to the server's own"
-	jsonAdvice = `add "request_time":$request_time to nginx's log_format, or name the field and its unit, as in format = "json duration=NAME:ms"`
-)
+// builtIn is a format that has a name.
+type builtIn struct {
+	name    string
+	aliases []string
+	// durationAdvice says how to get a duration into lines that have none.
+	durationAdvice string
 
-var aliases = map[string]string{
-	"common": "combined", "vhost_combined": "combined", "ingress-nginx": "combined",
-	"istio": "envoy", "elb": "alb", "iis": "w3c", "cloudfront": "w3c", "npm": "nginx-proxy-manager",
+	// One of the following says how its lines are read.
+
+	// layouts are format strings in a dialect. A line is read by the first that fits it.
+	dialect *dialect
+	layouts []string
+	// syntax is that of a format whose fields have labels.
+	syntax *syntax
+	// custom makes a reader of the format's own.
+	custom func(*Need) reader
 }
 
-// The servers' default formats, in their own notation where they have one.
-const (
-	haproxyHTTP = `%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %CC %CS %tsc %ac/%fc/%bc/%sc/%rc %sq/%bq %hr %hs %{+Q}r`
-
-	envoyStart = `[%START_TIME%] "%REQ(:METHOD)% %REQ(X-ENVOY-ORIGINAL-PATH?:PATH)% %PROTOCOL%" %RESPONSE_CODE% %RESPONSE_FLAGS% `
-	envoyEnd   = `%BYTES_RECEIVED% %BYTES_SENT% %DURATION% %RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)% "%REQ(X-FORWARDED-FOR)%" ` +
-		`"%REQ(USER-AGENT)%" "%REQ(X-REQUEST-ID)%" "%REQ(:AUTHORITY)%" "%UPSTREAM_HOST%"`
-	istioEnd = `"%UPSTREAM_TRANSPORT_FAILURE_REASON%" ` + envoyEnd +
-		` %UPSTREAM_CLUSTER% %UPSTREAM_LOCAL_ADDRESS% %DOWNSTREAM_LOCAL_ADDRESS% %DOWNSTREAM_REMOTE_ADDRESS% %REQUESTED_SERVER_NAME% %ROUTE_NAME%`
-
-	elbStart = `time elb client:port target:port request_processing_time target_processing_time response_processing_time ` +
-		`elb_status_code target_status_code received_bytes sent_bytes "request" "user_agent" ssl_cipher ssl_protocol`
-	albEnd = ` target_group_arn "trace_id" "domain_name" "chosen_cert_arn" matched_rule_priority request_creation_time "actions_executed" ` +
-		`"redirect_url" "error_reason" "target:port_list" "target_status_code_list" "classification" "classification_reason"`
-
-	npmRequest = `$status - $request_method $scheme $host "$request_uri" [Client $remote_addr] [Length $body_bytes_sent] [Gzip $gzip_ratio] `
-	npmEnd     = `"$http_user_agent" "$http_referer"`
-)
-
-// builtIn returns the formats that auto tries, in that order.
-func builtIn(need *Need) []candidate {
-	return []candidate{
-		{newCombined(need), "combined", combinedAdvice},
-		{usualJSON(need), "json", jsonAdvice},
-		{oneOf{haproxy.builtIn(haproxyHTTP, need)}, "haproxy", haproxy.advice},
-		{envoyHTTP{oneOf{
-			envoy.builtIn(envoyStart+`%RESPONSE_CODE_DETAILS% %CONNECTION_TERMINATION_DETAILS% `+istioEnd, need),
-			envoy.builtIn(envoyStart+`"%DYNAMIC_METADATA(istio.mixer:status)%" `+istioEnd, need),
-			envoy.builtIn(envoyStart+envoyEnd, need), // last, since Istio's dashes fit its numbers
-		}}, "envoy", envoy.advice},
-		{oneOf{alb.builtIn("type "+elbStart+albEnd, need), alb.builtIn(elbStart, need)}, "alb", ""},
-		{w3c{}, "w3c", "add the field time-taken to the log"},
-		{oneOf{
-			nginx.builtIn(`[$time_local] $upstream_cache_status $upstream_status `+npmRequest+`[Sent-to $server] `+npmEnd, need),
-			nginx.builtIn(`[$time_local] `+npmRequest+npmEnd, need),
-		}, "nginx-proxy-manager", "add $request_time to a log_format of your own in its custom nginx configuration, and set format to that"},
-	}
+// builtIns are the formats that auto tries, in that order.
+var builtIns = []builtIn{
+	{
+		name:    "combined",
+		aliases: []string{"common", "vhost_combined", "ingress-nginx"},
+		custom:  newCombined,
+		durationAdvice: "add rt=$request_time to the end of nginx's log_format, or rt=%Dus to Apache's LogFormat; " +
+			"if the lines have a duration already, set format to the server's own",
+	},
+	{
+		name:   "json",
+		syntax: jsonSyntax,
+		durationAdvice: `add "request_time":$request_time to nginx's log_format, or name the field and its unit, ` +
+			`as in format = "json duration=NAME:ms"`,
+	},
+	{
+		name:           "haproxy",
+		dialect:        haproxy,
+		layouts:        []string{haproxyHTTP},
+		durationAdvice: "remove option logasap, so that HAProxy logs each request when it has ended",
+	},
+	{
+		name:           "envoy",
+		aliases:        []string{"istio"},
+		dialect:        envoy,
+		layouts:        envoyLayouts,
+		durationAdvice: envoy.durationAdvice,
+	},
+	{
+		name:    "alb",
+		aliases: []string{"elb"},
+		dialect: loadBalancer,
+		layouts: loadBalancerLayouts,
+	},
+	{
+		name:    "s3",
+		dialect: s3,
+		layouts: s3Layouts,
+	},
+	{
+		name:           "w3c",
+		aliases:        []string{"iis", "cloudfront"},
+		custom:         newW3C,
+		durationAdvice: "add the field time-taken to the log",
+	},
+	{
+		name:    "nginx-proxy-manager",
+		aliases: []string{"npm"},
+		dialect: nginx,
+		layouts: proxyManagerLayouts,
+		durationAdvice: "add $request_time to a log_format of your own in its custom nginx configuration, " +
+			"and set format to that",
+	},
+	{
+		name:   "ltsv",
+		syntax: ltsvSyntax,
+		durationAdvice: "add reqtime:$request_time to nginx's log_format, or name the field and its unit, " +
+			`as in format = "ltsv duration=NAME:ms"`,
+	},
+	{
+		name:   "logfmt",
+		syntax: logfmtSyntax,
+		durationAdvice: "add a field such as duration=12ms, or name the field and its unit, " +
+			`as in format = "logfmt duration=NAME:ms"`,
+	},
 }
 
-// oneOf reads a line by the first template that fits it.
-type oneOf []*template
-
-func (o oneOf) read(p *Parser, line []byte, e *Entry) (err error) {
-	for _, t := range o {
-		if err = t.read(p, line, e); err == nil {
-			break
+// findBuiltIn returns the format that has a name or an alias, or nil.
+func findBuiltIn(name string) *builtIn {
+	name = strings.ToLower(name)
+	for i, b := range builtIns {
+		if b.name == name || slices.Contains(b.aliases, name) {
+			return &builtIns[i]
 		}
 	}
-	return err
+	return nil
 }
 
-func (o oneOf) has(field string) bool {
-	return slices.ContainsFunc(o, func(t *template) bool { return t.has(field) })
-}
-
-// envoyHTTP skips the TCP connections that Envoy logs in the same format.
-type envoyHTTP struct{ oneOf }
-
-func (f envoyHTTP) read(p *Parser, line []byte, e *Entry) error {
-	err := f.oneOf.read(p, line, e)
-	if err == nil && e.Status == 0 && bytes.HasPrefix(afterWord(line), []byte(`"- - -"`)) {
-		return ErrNoRequest
+func builtInNames() string {
+	var names []string
+	for _, b := range builtIns {
+		names = append(names, b.name)
 	}
-	return err
+	return strings.Join(names, ", ")
+}
+
+func (b *builtIn) candidate(r reader) candidate {
+	return candidate{reader: r, name: b.name, durationAdvice: b.durationAdvice}
+}
+
+func (b *builtIn) newReader(need *Need) reader {
+	switch {
+	case b.custom != nil:
+		return b.custom(need)
+	case b.syntax != nil:
+		return newGuessingLabelled(b.syntax, need)
+	}
+	return compileLayouts(b.dialect, b.layouts, need)
 }

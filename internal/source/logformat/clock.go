@@ -6,143 +6,202 @@ import (
 	"time"
 )
 
-// clock reads times, and remembers the last since most lines repeat it.
+// unixMicros is a time in microseconds since 1970. It is 0 for none.
+type unixMicros int64
+
+const microsPerSecond = 1_000_000
+
+func micros(second, fraction int64) unixMicros {
+	return unixMicros(max(1, second)*microsPerSecond + fraction) // second 0 would be taken for none
+}
+
+// secondAfter returns the Unix second that is some nanoseconds later, or 0 if there is no time.
+func (t unixMicros) secondAfter(nanos int64) int64 {
+	if nanos > 0 && t != 0 {
+		t += unixMicros(nanos / 1000)
+	}
+	return int64(uint64(t) / microsPerSecond)
+}
+
+// repeatedTime is some text that has a time in it, and that the next line is likely
+// to repeat. Without it, a replay of combined lines takes a tenth more.
+type repeatedTime struct {
+	text  prefix
+	stamp unixMicros
+}
+
+func (r *repeatedTime) remember(text []byte, stamp unixMicros) {
+	if len(text) <= prefixBytes {
+		r.text.set(text)
+		r.stamp = stamp
+	}
+}
+
+func (r *repeatedTime) canCompare(text []byte) bool { return r.stamp != 0 && r.text.canCompare(text) }
+
+// clock reads the usual forms of time, and remembers the last since most lines repeat it.
 // time.Parse would allocate a zone for each, and needs to be told the layout.
 type clock struct {
-	// text is a time of some length, and the byte that ended it.
-	text   prefix
-	length int
-	second int64
-	// civil is the text up to the seconds, which is all that repeats where a
-	// fraction follows. It means utc in UTC, and local in the machine's zone.
-	civil      []byte
-	utc, local int64
+	// last is the last time that had a zone, with the byte that ended it.
+	last repeatedTime
+
+	// dateAndTime is the text up to the seconds, which is all that repeats where a
+	// fraction follows. It means asUTC in UTC, and asLocal in the machine's zone.
+	dateAndTime    []byte
+	asUTC, asLocal int64
 }
 
-// any reads a date or a Unix time.
-func (c *clock) any(text []byte) (second int64, length int) {
-	if second, length = c.date(text); length > 0 {
-		return second, length
+// read reads a date or a Unix time at the start of text. The length is 0 if there is neither.
+func (c *clock) read(text []byte) (t unixMicros, length int) {
+	t, length = c.readDate(text)
+	if length > 0 {
+		return t, length
 	}
-	return epoch(text)
+	return readUnixTime(text)
 }
 
-// date reads "10/Mar/2025:12:00:00" or "2025-03-10T12:00:00" at the start of
-// text, with any fraction and zone. No zone means the machine's. The length is
-// 0 if there is no date.
-func (c *clock) date(text []byte) (second int64, length int) {
-	if c.length > 0 && len(text) > c.length && cap(text) >= prefixBytes && c.text.starts((*[prefixBytes]byte)(text[:prefixBytes])) {
-		return c.second, c.length
+// readDate reads "10/Mar/2025:12:00:00" or "2025-03-10T12:00:00" at the start of text,
+// with any fraction and zone. No zone means the machine's. The length is 0 if there is no date.
+func (c *clock) readDate(text []byte) (t unixMicros, length int) {
+	if c.last.canCompare(text) && c.last.text.starts(firstBytes(text)) {
+		return c.last.stamp, c.last.text.length - 1
 	}
-	if (len(c.civil) == 0 || !bytes.HasPrefix(text, c.civil)) && !c.readCivil(text) {
+	return c.readNewDate(text)
+}
+
+func (c *clock) readNewDate(text []byte) (t unixMicros, length int) {
+	sameSecond := len(c.dateAndTime) > 0 && bytes.HasPrefix(text, c.dateAndTime)
+	if !sameSecond && !c.readDateAndTime(text) {
 		return 0, 0
 	}
-	length = len(c.civil) + fraction(text[len(c.civil):])
-	offset, n := zone(text[length:])
-	if n == 0 {
-		return max(1, c.local), length
+	length = len(c.dateAndTime)
+	fraction, fractionLength := readFraction(text[length:])
+	length += fractionLength
+
+	offset, zoneLength := readZone(text[length:])
+	if zoneLength == 0 {
+		return micros(c.asLocal, fraction), length
 	}
-	second = max(1, c.utc-offset)
-	if length += n; length < len(text) && length < prefixBytes {
-		c.text.set(text[:length+1])
-		c.length, c.second = length, second
+	length += zoneLength
+	t = micros(c.asUTC-offset, fraction)
+	if fractionLength == 0 && length < len(text) {
+		c.last.remember(text[:length+1], t)
 	}
-	return second, length
+	return t, length
 }
 
-func (c *clock) readCivil(text []byte) bool {
-	var year, month, day, length int
+func (c *clock) readDateAndTime(text []byte) bool {
+	const commonLog, iso = "10/Mar/2025:12:00:00", "2025-03-10T12:00:00"
+	var t calendarTime
 	switch {
-	case len(text) >= 20 && text[2] == '/' && text[6] == '/':
-		year, month, day, length = digits(text[7:11]), monthNumber(text[3:6]), digits(text[:2]), 12
-	case len(text) >= 19 && (text[4] == '-' || text[4] == '/') && text[7] == text[4]:
-		year, month, day, length = digits(text[:4]), digits(text[5:7]), digits(text[8:10]), 11
+	case len(text) >= len(commonLog) && text[2] == '/' && text[6] == '/':
+		text = text[:len(commonLog)]
+		t[day] = digits(text[:2])
+		t[month] = monthNumber(text[3:6])
+		t[year] = digits(text[7:11])
+	case len(text) >= len(iso) && (text[4] == '-' || text[4] == '/') && text[7] == text[4]:
+		text = text[:len(iso)]
+		t[year] = digits(text[:4])
+		t[month] = digits(text[5:7])
+		t[day] = digits(text[8:10])
 	default:
 		return false
 	}
-	t := text[length:]
-	hour, minute, sec := digits(t[:2]), digits(t[3:5]), digits(t[6:8])
-	if t[2] != ':' || t[5] != ':' || min(year-1970, month-1, day-1, hour, minute, sec) < 0 || month > 12 || day > 31 || hour > 23 || max(minute, sec) > 60 {
+	timeOfDay := text[len(text)-len("12:00:00"):]
+	t[hour] = digits(timeOfDay[:2])
+	t[minute] = digits(timeOfDay[3:5])
+	t[second] = digits(timeOfDay[6:])
+	if timeOfDay[2] != ':' || timeOfDay[5] != ':' || !t.isValid() {
 		return false
 	}
-	c.civil = append(c.civil[:0], text[:length+8]...)
-	c.utc = time.Date(year, time.Month(month), day, hour, minute, sec, 0, time.UTC).Unix()
-	c.local = time.Date(year, time.Month(month), day, hour, minute, sec, 0, time.Local).Unix()
+	c.dateAndTime = append(c.dateAndTime[:0], text...)
+	c.asUTC = t.in(time.UTC).Unix()
+	c.asLocal = t.in(time.Local).Unix()
 	return true
 }
 
-// digits returns the value of a few digits, or -1.
-func digits(text []byte) (n int) {
-	for _, b := range text {
-		if !isDigit(b) {
-			return -1
-		}
-		n = n*10 + int(b-'0')
-	}
-	return n
-}
-
+// monthNumber returns the month, from 1, whose first three letters a name starts with, or 0.
 func monthNumber(name []byte) int {
 	const names = "janfebmaraprmayjunjulaugsepoctnovdec"
 	for i := 0; i < len(names); i += 3 {
-		if name[0]|0x20 == names[i] && name[1]|0x20 == names[i+1] && name[2]|0x20 == names[i+2] {
+		if lower(name[0]) == names[i] && lower(name[1]) == names[i+1] && lower(name[2]) == names[i+2] {
 			return i/3 + 1
 		}
 	}
 	return 0
 }
 
-// fraction returns the length of the ".123" that text starts with.
-func fraction(text []byte) (n int) {
-	if len(text) < 2 || text[0] != '.' || !isDigit(text[1]) {
-		return 0
-	}
-	for n = 2; n < len(text) && isDigit(text[n]); {
-		n++
-	}
-	return n
-}
-
-// zone reads "Z", "+01:00" or " +0100".
-func zone(text []byte) (offsetSeconds int64, length int) {
-	if len(text) > 0 && text[0]|0x20 == 'z' {
-		return 0, 1
-	}
-	if len(text) > 0 && text[0] == ' ' {
-		text, length = text[1:], 1
-	}
-	if len(text) < 5 || text[0] != '+' && text[0] != '-' {
+// readFraction reads the ".123" that text starts with, in millionths. The length is 0 if there is none.
+func readFraction(text []byte) (millionths int64, length int) {
+	if !startsWith(text, '.') || !startsWithDigit(text[1:]) {
 		return 0, 0
 	}
-	end := 5
-	if text[3] == ':' && len(text) > 5 {
-		end = 6
+	millionths, length = readDecimals(text[1:])
+	return millionths, 1 + length
+}
+
+// readDecimals reads the digits after a decimal point, in millionths.
+func readDecimals(text []byte) (millionths int64, length int) {
+	place := int64(microsPerSecond)
+	for length < len(text) && isDigit(text[length]) {
+		place /= 10
+		millionths += place * int64(text[length]-'0')
+		length++
 	}
-	hours, minutes := digits(text[1:3]), digits(text[end-2:end])
+	return millionths, length
+}
+
+// readZone reads "Z", "+01:00" or "+0100", the last two also after a space. The length is 0 if there is none.
+func readZone(text []byte) (offsetSeconds int64, length int) {
+	if len(text) > 0 && lower(text[0]) == 'z' {
+		return 0, 1
+	}
+	if startsWith(text, ' ') {
+		text = text[1:]
+		length = 1
+	}
+	end := len("+0100")
+	if len(text) < end || (text[0] != '+' && text[0] != '-') {
+		return 0, 0
+	}
+	if text[3] == ':' && len(text) > end {
+		end = len("+01:00")
+	}
+	hours := digits(text[1:3])
+	minutes := digits(text[end-2 : end])
 	if hours < 0 || minutes < 0 {
 		return 0, 0
 	}
-	if offsetSeconds = int64(hours*3600 + minutes*60); text[0] == '-' {
+	offsetSeconds = int64(hours*3600 + minutes*60)
+	if text[0] == '-' {
 		offsetSeconds = -offsetSeconds
 	}
 	return offsetSeconds, length + end
 }
 
-// epoch reads a Unix time in seconds, or in milli-, micro- or nanoseconds.
-func epoch(text []byte) (second int64, length int) {
-	second, length = number(text)
-	length += fraction(text[length:])
-	if length > 0 && length+2 < len(text) && text[length]|0x20 == 'e' { // 1.7416e+09, from older Caddy
-		_, n := number(text[length+2:])
-		length += 2 + n
-		value, _ := strconv.ParseFloat(string(text[:length]), 64)
-		second = int64(min(value, 1e18))
+// Between these, in 1973 and in 5138, a Unix time's unit can be told from its size.
+const leastUnixSecond, tooManyUnixSeconds = 1e8, 1e11
+
+// readUnixTime reads a Unix time in seconds, or in milli-, micro- or nanoseconds.
+func readUnixTime(text []byte) (t unixMicros, length int) {
+	whole, length := number(text)
+	fraction, fractionLength := readFraction(text[length:])
+	length += fractionLength
+
+	hasExponent := length > 0 && length+2 < len(text) && lower(text[length]) == 'e'
+	if hasExponent { // 1.7416e+09, from older Caddy
+		_, exponentLength := number(text[length+2:])
+		length += 2 + exponentLength
+		value, _ := strconv.ParseFloat(string(text[:length]), 64) // it is 0 for bad text, and refused below
+		whole = int64(min(value, 1e18))
+		fraction = 0
 	}
-	for second >= 1e11 {
-		second /= 1000
+	for whole >= tooManyUnixSeconds {
+		fraction = whole%1000*1000 + fraction/1000
+		whole /= 1000
 	}
-	if second < 1e8 {
+	if whole < leastUnixSecond {
 		return 0, 0
 	}
-	return second, length
+	return micros(whole, fraction), length
 }

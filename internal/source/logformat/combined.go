@@ -3,47 +3,46 @@ package logformat
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"strings"
-	"time"
 )
 
 var (
 	errNoTime   = errors.New(`it has no [time] followed by a "request"`)
 	errNoStatus = errors.New(`it has no status and size after the "request"`)
+	errS3       = errors.New(`it is from an S3 bucket, whose size is in another column: set format = "s3"`)
 )
 
-// combined reads any line of the form: … [time] … "request" status size …
+// combined reads any line of the form: lead [time] … "request" status size tail
 type combined struct {
 	need Need
-	// layouts are the usual ways to go on, which give names to the fields.
-	layouts oneOf
+	// layouts are the usual forms of such lines, which give names to their fields.
+	layouts firstFit
 }
 
-func newCombined(need *Need) *combined {
-	const start = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
-	fields := Need{Fields: slices.Clone(need.Fields)}
-	for i, field := range fields.Fields {
-		fields.Fields[i] = nginxName(field)
+func newCombined(need *Need) reader {
+	var onlyFields Need
+	for _, field := range need.Fields {
+		onlyFields.Fields = append(onlyFields.Fields, nginxName(field))
 	}
-	f := &combined{need: *need, layouts: oneOf{
-		nginx.builtIn(start+` $request_length $request_time [$proxy_upstream_name] [$proxy_alternative_upstream_name] `+
-			`$upstream_addr $upstream_response_length $upstream_response_time $upstream_status $req_id`, &fields),
-		nginx.builtIn(start+` "$http_x_forwarded_for"`, &fields),
-	}}
-	ingress := f.layouts[0]
-	ingress.required = ingress.places["$proxy_upstream_name"].step
-	ingress.wanted = max(ingress.wanted, ingress.required)
-	return f
+	ingress := compileLayout(nginx, nginxIngress, &onlyFields)
+	ingress.requireUpTo("$proxy_upstream_name")
+	return &combined{need: *need, layouts: firstFit{ingress, compileLayout(nginx, nginxMainLayout, &onlyFields)}}
 }
 
-// nginxName translates the name that Apache has for a field of the combined format.
+// nginxNames translates Apache's names for the fields of the combined format.
+var nginxNames = map[string]string{
+	"%h": "$remote_addr", "%a": "$remote_addr", "%u": "$remote_user", "%r": "$request",
+	"%s": "$status", "%>s": "$status", "%b": "$body_bytes_sent",
+}
+
 func nginxName(field string) string {
-	if header, ok := strings.CutSuffix(field, "}i"); ok && strings.HasPrefix(header, "%{") {
-		return "$http_" + strings.ReplaceAll(header[2:], "-", "_")
+	isHeader := strings.HasPrefix(field, "%{") && strings.HasSuffix(field, "}i")
+	if isHeader {
+		header := field[len("%{") : len(field)-len("}i")]
+		return "$http_" + strings.ReplaceAll(header, "-", "_")
 	}
-	names := map[string]string{"%h": "$remote_addr", "%a": "$remote_addr", "%u": "$remote_user", "%r": "$request", "%s": "$status", "%>s": "$status", "%b": "$body_bytes_sent"}
-	if name, ok := names[field]; ok {
+	name, isApaches := nginxNames[field]
+	if isApaches {
 		return name
 	}
 	return field
@@ -52,89 +51,136 @@ func nginxName(field string) string {
 func (f *combined) has(field string) bool { return f.layouts.has(nginxName(field)) }
 
 func (f *combined) read(p *Parser, line []byte, e *Entry) error {
-	timeAt, requestAt := findTime(&p.clock, line, e)
-	if requestAt == 0 {
-		return errNoTime
+	// A line that starts with its time is Envoy's, whose size is elsewhere.
+	leadEnd := 1 + bytes.IndexByte(line[1:], '[')
+	last := &p.combinedTime // from the bracket to the request's quote
+	requestStart := leadEnd + last.text.length
+	e.stamp = last.stamp
+	if leadEnd == 0 || !last.canCompare(line[leadEnd:]) || !last.text.starts(firstBytes(line[leadEnd:])) {
+		var err error
+		leadEnd, requestStart, err = findTime(&p.clock, line, e)
+		if err != nil {
+			return err
+		}
+		if !bytes.Contains(line[leadEnd:requestStart], []byte(".")) { // a fraction does not repeat
+			last.remember(line[leadEnd:requestStart], e.stamp)
+		}
 	}
-	// Some servers do not escape quotes, so one that no status follows is text.
-	end, n := requestAt-1, 0
-	for n == 0 {
-		i := closingQuote(line[end+1:])
-		if i < 0 {
+
+	// Some servers do not escape quotes, so one that no status follows is a part of the request.
+	rest := line[requestStart:]
+	length := 0
+	for length == 0 {
+		quote := closingQuote(rest)
+		if quote < 0 {
 			return errNoStatus
 		}
-		end += 1 + i
-		n = statusAndSize(line[end+1:], e)
+		rest = rest[quote+1:]
+		length = readStatusAndSize(rest, e)
 	}
-	rest := line[end+1+n:]
+	tail := rest[length:]
+
+	if e.Sizeless {
+		p.findings |= foundEarlyLine
+	}
+	e.Untimed = !mayHaveDuration(tail) || !readTailDuration(tail, e)
 	if p.readsText {
-		f.readText(line[:timeAt], line[requestAt:end], rest, e)
+		request := line[requestStart : len(line)-len(rest)-1]
+		f.readText(p, line[:leadEnd], request, tail, e)
 		if len(e.Fields) > 0 {
-			f.readFields(p, line, timeAt, e)
+			f.readFields(p, line, leadEnd, e)
 		}
-	}
-	if f.need.Duration {
-		// Most lines end with their quoted agent, and are quickly known to have no
-		// label. HAProxy's end in quotes too, but have an empty referer.
-		e.Untimed = len(rest) < 3 || rest[len(rest)-1] == '"' && rest[2] != '"' && bytes.IndexByte(rest, '=') < 0 || !findDuration(rest, e)
 	}
 	return nil
 }
 
-// findTime returns where the time and the request's text begin, or zeros. A user
-// name can look like a time, but cannot hold a bare quote, so the time that
-// counts is the last before one.
-func findTime(c *clock, line []byte, e *Entry) (timeAt, requestAt int) {
-	// A line that starts with its time is Envoy's, whose size is elsewhere.
-	for from, end := 1, len(line); ; {
-		i := bytes.IndexByte(line[from:end], '[')
-		if i < 0 {
-			return timeAt, requestAt
+// findTime reads the time, and returns where its bracket is and where the request's text begins.
+func findTime(c *clock, line []byte, e *Entry) (leadEnd, requestStart int, err error) {
+	start, end := nextTime(c, line, 1, e)
+	if start < 0 {
+		return 0, 0, errNoTime
+	}
+	requestFollows := end+1 < len(line) && line[end+1] == '"'
+	if requestFollows {
+		return start, end + 2, nil
+	}
+
+	// A user name can look like a time, but cannot hold a bare quote. So the time that counts is the last before one.
+	quote := bytes.IndexByte(line[end:], '"')
+	if quote < 0 {
+		return 0, 0, errNoTime
+	}
+	beforeQuote := line[:end+quote]
+	for {
+		laterStart, laterEnd := nextTime(c, beforeQuote, end, e)
+		if laterStart < 0 {
+			break
 		}
-		from += i + 1
-		second, n := c.date(line[from:end])
-		if n == 0 || from+n == end || line[from+n] != ']' {
-			continue
+		start = laterStart
+		end = laterEnd
+	}
+	if hasS3Operation(beforeQuote[end:]) {
+		return 0, 0, errS3
+	}
+	return start, len(beforeQuote) + 1, nil
+}
+
+// nextTime reads the first "[time]" from an index on, and returns where it is. The start is -1 if there is none.
+func nextTime(c *clock, line []byte, from int, e *Entry) (start, end int) {
+	for {
+		bracket := bytes.IndexByte(line[from:], '[')
+		if bracket < 0 {
+			return -1, -1
 		}
-		timeAt, e.Second = from-1, second
-		if from += n + 1; from+1 < end && line[from+1] == '"' {
-			return timeAt, from + 2
-		}
-		if requestAt == 0 {
-			if i = bytes.IndexByte(line[from:], '"'); i < 0 {
-				return 0, 0
-			}
-			end, requestAt = from+i, from+i+1
+		from += bracket + 1
+		stamp, length := c.readDate(line[from:])
+		closing := from + length
+		if length > 0 && closing < len(line) && line[closing] == ']' {
+			e.stamp = stamp
+			return from - 1, closing + 1
 		}
 	}
 }
 
-// statusAndSize returns the length of the " 200 512" that text starts with, or 0.
-func statusAndSize(text []byte, e *Entry) int {
-	if len(text) == 0 || text[0] > ' ' {
+// readStatusAndSize returns the length of the " 200 512" that text starts with, or 0.
+func readStatusAndSize(text []byte, e *Entry) (length int) {
+	if len(text) == 0 || !isSpace(text[0]) {
 		return 0
 	}
-	code, n := status(text[1:])
-	at := 1 + n
-	if n == 0 || at == len(text) || text[at] > ' ' {
+	code, statusLength := status(text[1:])
+	at := 1 + statusLength
+	if statusLength == 0 || at >= len(text) || !isSpace(text[at]) {
+		return 0
+	}
+	at++
+
+	size, sizeLength := number(text[at:])
+	isEarly := sizeLength == 0
+	if isEarly {
+		sizeLength = earlySize(text[at:])
+	}
+	at += sizeLength
+	goesOn := at < len(text) && !isSpace(text[at])
+	if sizeLength == 0 || goesOn {
 		return 0
 	}
 	e.Status = code
-	e.Size, n = number(text[at+1:])
-	if at += 1 + n; n == 0 || at < len(text) && text[at] > ' ' {
-		return 0
-	}
+	e.Size = size
+	e.Sizeless = isEarly
 	return at
 }
 
-// readText takes what stands before the time, the request, and what follows the size.
-func (f *combined) readText(lead, request, rest []byte, e *Entry) {
+func (f *combined) readText(p *Parser, lead, request, tail []byte, e *Entry) {
 	if f.need.Host || f.need.Client {
-		if e.Host = virtualHost(lead); e.Host != nil {
+		e.Host = virtualHost(lead)
+	}
+	if f.need.Client {
+		if e.Host != nil {
 			lead = lead[len(e.Host)+1:]
 		}
-		if f.need.Client {
-			e.Client = clientOf(lead)
+		e.peer = leadingList(lead)
+		if p.looksForForwarded() {
+			e.forwarded = findForwarded(lead[len(e.peer):], tail)
 		}
 	}
 	if f.need.Method {
@@ -144,18 +190,22 @@ func (f *combined) readText(lead, request, rest []byte, e *Entry) {
 		e.Path = pathOf(requestTarget(request))
 	}
 	if f.need.Referer || f.need.Agent {
-		if e.Referer, rest = cutQuoted(rest); f.need.Agent {
-			e.Agent, _ = cutQuoted(rest)
-		}
+		e.Referer, tail = cutQuoted(tail)
+	}
+	if f.need.Agent {
+		e.Agent, _ = cutQuoted(tail)
 	}
 }
 
-func (f *combined) readFields(p *Parser, line []byte, timeAt int, e *Entry) {
-	if host := virtualHost(line[:timeAt]); host != nil {
+// readFields reads Need.Fields by the first layout that fits. A line that fits none has no fields.
+func (f *combined) readFields(p *Parser, line []byte, leadEnd int, e *Entry) {
+	host := virtualHost(line[:leadEnd])
+	if host != nil {
 		line = line[len(host)+1:]
 	}
+	p.indented = false
 	counted := *e
-	_ = f.layouts.read(p, line, e) // a line in another layout has no fields
+	_ = f.layouts.read(p, line, e)
 	*e = counted
 }
 
@@ -164,97 +214,35 @@ func cutQuoted(fields []byte) (text, rest []byte) {
 	if len(fields) < 2 || fields[1] != '"' {
 		return nil, nil
 	}
-	if end := stringEnd(fields, 1); end > 0 {
-		return fields[2 : end-1], fields[end:]
+	text = fields[2:]
+	end := closingQuote(text)
+	if end < 0 {
+		return text, nil
 	}
-	return fields[2:], nil
+	return text[:end], text[end+1:]
 }
 
 // virtualHost returns the first of the fields "host client ident user ", which
 // it tells from a list of clients and from a user name with a space.
-func virtualHost(fields []byte) []byte {
-	host := fields[:indexEither(fields, ' ', ' ')]
-	rest := fields[len(host):]
-	if len(host) == 0 || host[0] == '"' || host[len(host)-1] == ',' || bytes.HasPrefix(rest, []byte(" - ")) || bytes.Count(rest, []byte(" ")) < 4 {
+func virtualHost(lead []byte) []byte {
+	host := lead[:indexOrEnd(lead, ' ')]
+	rest := lead[len(host):]
+	identFollows := bytes.HasPrefix(rest, []byte(" - "))
+	if len(host) == 0 || identFollows {
+		return nil
+	}
+	startsList := host[0] == '"' || host[len(host)-1] == ','
+	if startsList || bytes.Count(rest, []byte(" ")) < 4 {
 		return nil
 	}
 	return host
 }
 
-// findDuration looks through the fields after the size for a duration whose
-// meaning and unit are certain. It never looks into quotes, where clients write.
-func findDuration(rest []byte, e *Entry) (found bool) {
-	var fields [13][]byte
-	var shape [len(fields)]byte
-	var field []byte
-	for n := 0; len(rest) > 1; n++ {
-		rest = rest[1:]
-		end := 0
-		for ; end < len(rest) && rest[end] > ' '; end++ {
-			if rest[end] == '"' {
-				if end = stringEnd(rest, end) - 1; end < 0 {
-					return false
-				}
-			}
-		}
-		if field, rest = rest[:end], rest[end:]; end == 0 {
-			continue
-		}
-		if isLetter(field[0]) && labelledDuration(field, e) {
-			return true
-		}
-		if n >= len(fields) {
-			continue
-		}
-		fields[n], shape[n] = field, shapeOf(field)
-		switch string(shape[:n+1]) {
-		case `""0.[`: // ingress-nginx
-			e.Nanos = wholeDuration(fields[3], time.Second)
-			return true
-		case `""00"""00000-`: // HAProxy's option httplog clf
-			e.Nanos = wholeDuration(fields[11], time.Millisecond)
-			return true
-		}
+// leadingList returns the first field of text, in which a space may follow each comma.
+func leadingList(text []byte) []byte {
+	end := indexOrEnd(text, ' ')
+	for end > 0 && end < len(text) && text[end-1] == ',' {
+		end += 1 + indexOrEnd(text[end+1:], ' ')
 	}
-	if bytes.HasSuffix(field, []byte("ms")) { // Traefik
-		e.Nanos, found = withUnit(field)
-	}
-	return found
-}
-
-// shapeOf returns a field's opening quote or bracket, 0 for a whole number, a
-// dot for one with the three decimals of nginx's seconds, and otherwise a dash.
-func shapeOf(field []byte) byte {
-	if field[0] == '"' || field[0] == '[' {
-		return field[0]
-	}
-	if _, n := duration(field, 1); n == len(field) && isDigit(field[n-1]) {
-		switch dot := bytes.IndexByte(field, '.'); {
-		case dot < 0:
-			return '0'
-		case dot == n-4:
-			return '.'
-		}
-	}
-	return '-'
-}
-
-// labelledDuration reads a field such as rt=0.123 or duration="12ms".
-func labelledDuration(field []byte, e *Entry) (found bool) {
-	i := indexEither(field, '=', ':')
-	value := field[min(i+1, len(field)):]
-	if len(value) > 0 && (value[0] == '"' || !isDigit(value[len(value)-1])) {
-		value = bytes.Trim(value, `",;`)
-	}
-	switch string(field[:i]) {
-	case "rt", "request_time", "req_time", "reqtime":
-		if string(value) == "-" || len(value) > 0 && shapeOf(value) == '.' {
-			e.Nanos = wholeDuration(value, time.Second)
-			return true
-		}
-		fallthrough
-	case "duration", "took", "latency":
-		e.Nanos, found = withUnit(value)
-	}
-	return found
+	return text[:end]
 }

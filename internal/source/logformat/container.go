@@ -7,102 +7,107 @@ import (
 
 const dockerStart = `{"log":"`
 
-var errWrapping = errors.New("it starts like a container's line, and does not go on like one")
+var (
+	errNoContainer = errors.New("it is not a container's line")
+	errWrapping    = errors.New("it starts like a container's line, and does not go on like one")
+)
 
-// container joins the pieces into which a runtime cuts long lines.
-type container struct {
-	clock   clock
-	pending [2][]byte // stdout, stderr
-}
-
-// isContainers knows Docker's `{"log":"LINE\n","stream":"stdout","time":"TIME"}`
-// and CRI's `TIME stdout F LINE`.
-func isContainers(line []byte) bool {
-	if len(line) < 28 {
-		return false
-	}
-	if line[0] == '{' {
-		return line[2] == 'l' && bytes.HasPrefix(line, []byte(dockerStart)) && bytes.Contains(line, []byte(`","stream":"std`))
-	}
-	if line[4] != '-' || line[10] != 'T' {
-		return false
-	}
-	rest := line[len(firstWord(line)):]
-	return bytes.HasPrefix(rest, []byte(" stdout ")) || bytes.HasPrefix(rest, []byte(" stderr "))
-}
-
-// piece is a line of a container's output, or a part of one.
+// piece is a line of a container's output, or a part of one, since a runtime cuts long lines.
 type piece struct {
 	text, stamp []byte
 	stderr      bool
-	// Docker's text is escaped, and ends in a newline unless it is partial.
-	docker, partial bool
+	form        pieceForm
 }
 
-// unwrap takes apart a line for which isContainers is true.
-func unwrap(line []byte) (p piece, ok bool) {
-	if p.docker = line[0] == '{'; p.docker {
-		end := stringEnd(line, len(dockerStart)-1)
-		if end < 0 {
-			return p, false
-		}
-		p.text, p.stderr = line[len(dockerStart):end-1], bytes.HasPrefix(line[end:], []byte(`,"stream":"stderr"`))
-		_, p.stamp, _ = bytes.Cut(line[end:], []byte(`"time":"`))
-		return p, true
-	}
-	p.stamp = firstWord(line)
-	rest := line[len(p.stamp)+len(" stdout "):]
-	flags := firstWord(rest)
-	p.text, p.stderr, p.partial = rest[min(len(flags)+1, len(rest)):], line[len(p.stamp)+4] == 'e', bytes.HasPrefix(flags, []byte("P"))
-	return p, true
-}
+type pieceForm uint8
 
-func (p *piece) appendTo(joined []byte) (_ []byte, whole bool) {
-	if p.docker {
-		joined = appendUnescaped(joined, p.text)
-		return joined, bytes.HasSuffix(joined, []byte("\n"))
-	}
-	return append(joined, p.text...), !p.partial
-}
+const (
+	criLast     pieceForm = iota // it ends its line
+	criPartial                   // more of its line follows
+	dockerPiece                  // it has JSON's escapes, and ends its line if it ends in a newline
+)
 
-func (p *Parser) parseContainers(line []byte, e *Entry) error {
-	piece, ok := unwrap(line)
-	if !ok {
-		return errWrapping
-	}
-	pending := &p.container.pending[0]
-	if piece.stderr {
-		pending = &p.container.pending[1]
-	}
-	joined, whole := piece.appendTo(*pending)
-	*pending = joined[:0]
+// pieces has the start of the unfinished line of each of a container's streams.
+type pieces struct{ stdout, stderr []byte }
+
+// cutContainer takes apart Docker's `{"log":"LINE\n","stream":"stdout","time":"TIME"}`
+// and CRI's `TIME stdout F LINE`. For any other line it returns errNoContainer.
+func cutContainer(line []byte) (piece, error) {
+	const shortest = len("2025-03-10T12:00:00Z stdout ")
 	switch {
-	case !whole:
-		*pending = joined[:min(len(joined), MaxLineBytes+2)]
+	case len(line) < shortest:
+		return piece{}, errNoContainer
+	case bytes.HasPrefix(line, []byte(dockerStart)) && bytes.Contains(line, []byte(`","stream":"std`)):
+		return cutDocker(line)
+	case startsWithISOTime(line):
+		return cutCRI(line)
+	}
+	return piece{}, errNoContainer
+}
+
+func startsWithISOTime(text []byte) bool {
+	return len(text) >= len("2025-03-10T12:00:00Z") && text[4] == '-' && text[10] == 'T'
+}
+
+func cutDocker(line []byte) (piece, error) {
+	text := line[len(dockerStart):]
+	end := closingQuote(text)
+	if end < 0 {
+		return piece{}, errWrapping
+	}
+	rest := text[end+1:]
+	_, stamp, _ := bytes.Cut(rest, []byte(`"time":"`))
+	stderr := bytes.HasPrefix(rest, []byte(`,"stream":"stderr"`))
+	return piece{text: text[:end], stamp: stamp, stderr: stderr, form: dockerPiece}, nil
+}
+
+func cutCRI(line []byte) (piece, error) {
+	rest := afterWord(line)
+	stderr := bytes.HasPrefix(rest, []byte("stderr "))
+	if !stderr && !bytes.HasPrefix(rest, []byte("stdout ")) {
+		return piece{}, errNoContainer
+	}
+	flagsAndText := afterWord(rest)
+	p := piece{text: afterWord(flagsAndText), stamp: firstWord(line), stderr: stderr, form: criLast}
+	if startsWith(flagsAndText, 'P') {
+		p.form = criPartial
+	}
+	return p, nil
+}
+
+// appendTo adds the piece to those before it, and reports whether their line is now whole.
+func (p *piece) appendTo(earlier []byte) (line []byte, whole bool) {
+	if p.form == dockerPiece {
+		line = appendUnescaped(earlier, p.text)
+		return line, bytes.HasSuffix(line, []byte("\n"))
+	}
+	return append(earlier, p.text...), p.form == criLast
+}
+
+// parsePiece reads the line that a piece ends, or keeps the piece if it ends none.
+func (p *Parser) parsePiece(piece piece, e *Entry) error {
+	unfinished := &p.pieces.stdout
+	if piece.stderr {
+		unfinished = &p.pieces.stderr
+	}
+	const longest = MaxLineBytes + len("\n")
+	line, whole := piece.appendTo(*unfinished)
+	if !whole {
+		*unfinished = line[:min(len(line), longest+1)]
 		return ErrNoRequest
-	case len(joined) > MaxLineBytes+1:
+	}
+	*unfinished = line[:0]
+	if len(line) > longest {
 		return ErrTooLong
 	}
 
-	if joined = trim(joined); len(joined) == 0 {
-		return ErrNoRequest
+	err := p.parseSyslog(line, e)
+	if err == nil {
+		return p.takeTimeOfWrapping(e, piece.stamp)
 	}
-	err := p.parseSyslog(joined, e)
-	switch {
-	case err == nil:
-		return p.stamp(e, piece.stamp)
-	case piece.stderr && !looksLikeRequest(joined): // most servers write their error log there, and Caddy both
+	// Most servers write their error log to stderr, and Caddy its access log too.
+	if piece.stderr && !looksLikeRequest(trim(line)) {
 		return ErrNoRequest
 	}
 	return err
-}
-
-// stamp gives a request with no time that of its wrapping, if that has one.
-func (p *Parser) stamp(e *Entry, stamp []byte) error {
-	if e.Second == 0 {
-		if e.Second, _ = p.container.clock.date(stamp); e.Second >= latestSecond {
-			return errFarFuture
-		}
-	}
-	return nil
 }

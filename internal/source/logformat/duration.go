@@ -14,77 +14,122 @@ var units = map[string]time.Duration{
 	"s": time.Second, "m": time.Minute, "h": time.Hour,
 }
 
-// duration reads the number of units that text starts with, such as "0.250",
-// "2.5e-05" or HAProxy's "+20". It is -1 for "-", for a negative number and for
-// an absurd one. The length is 0 if there is no number.
+// duration reads the number of units that text starts with, such as "0.250" or
+// "2.5e-05". It is -1 for "-", for a negative number and for an absurd one. The
+// length is 0 if there is no number.
 func duration(text []byte, unit time.Duration) (nanos int64, length int) {
-	// Most are like nginx's 0.123.
-	if len(text) >= 5 && text[1] == '.' && unit >= time.Microsecond && (len(text) == 5 || text[5] < '0') {
-		if a, b, c, d := text[0]-'0', text[2]-'0', text[3]-'0', text[4]-'0'; max(a, b, c, d) <= 9 {
-			return (int64(a)*1000 + int64(b)*100 + int64(c)*10 + int64(d)) * int64(unit/1000), 5
+	if !startsWithDigit(text) {
+		return signedDuration(text, unit)
+	}
+	whole, length := number(text)
+	if length == 0 {
+		return -1, 0
+	}
+	nanos = whole * int64(unit)
+	if length < len(text) && text[length] == '.' && startsWithDigit(text[length+1:]) {
+		place := uint64(unit)
+		for length++; length < len(text) && isDigit(text[length]); length++ {
+			place /= 10
+			nanos += int64(text[length]-'0') * int64(place)
 		}
 	}
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		length = 1
+	if length < len(text) && lower(text[length]) == 'e' && startsWithExponent(text[length:]) {
+		return scientificDuration(text, length, unit)
 	}
-	start := length
-	whole, n := number(text[start:])
-	if length += n; n == 0 || text[start] == '-' {
-		return -1, start
-	}
-	if nanos = whole * int64(unit); float64(whole)*float64(unit) > float64(longestDuration) {
-		nanos = -1
-	}
-	if n = fraction(text[length:]); n > 0 {
-		place := int64(unit)
-		for _, b := range text[length+1 : length+n] {
-			if place /= 10; nanos >= 0 {
-				nanos += int64(b-'0') * place
-			}
-		}
-		length += n
-	}
-	if rest := text[length:]; len(rest) > 2 && rest[0]|0x20 == 'e' && (rest[1] == '-' || rest[1] == '+') && isDigit(rest[2]) {
-		_, n = number(rest[2:])
-		length += 2 + n
-		value, _ := strconv.ParseFloat(string(text[start:length]), 64)
-		if nanos = -1; value*float64(unit) <= float64(longestDuration) {
-			nanos = int64(math.Round(value * float64(unit)))
-		}
-	}
-	if text[0] == '-' {
-		nanos = -1
+	if float64(whole)*float64(unit) > float64(longestDuration) {
+		return -1, length
 	}
 	return nanos, length
 }
 
-// wholeDuration is like duration, for text that must hold nothing else.
-func wholeDuration(text []byte, unit time.Duration) int64 {
-	if nanos, n := duration(text, unit); n == len(text) {
-		return nanos
+// signedDuration is duration for text that does not start with a digit.
+func signedDuration(text []byte, unit time.Duration) (nanos int64, length int) {
+	negative := startsWith(text, '-')
+	if !negative && !startsWith(text, '+') {
+		return -1, 0
 	}
-	return -1
+	if !startsWithDigit(text[1:]) {
+		return -1, 1
+	}
+	nanos, length = duration(text[1:], unit)
+	if negative {
+		nanos = -1
+	}
+	return nanos, 1 + length
 }
 
-// withUnit reads a duration that names its unit, such as "210ms" or "1m2.5s".
-func withUnit(text []byte) (nanos int64, ok bool) {
-	for len(text) > 0 && isDigit(text[0]) {
-		_, start := duration(text, 1)
-		end := start
-		for end < len(text) && !isDigit(text[end]) {
-			end++
+// startsWithExponent is for text that starts with an "e".
+func startsWithExponent(text []byte) bool {
+	return len(text) > 2 && (text[1] == '-' || text[1] == '+') && isDigit(text[2])
+}
+
+// scientificDuration is duration for a number whose "e" is at an index.
+func scientificDuration(text []byte, exponentAt int, unit time.Duration) (nanos int64, length int) {
+	_, exponentLength := number(text[exponentAt+2:])
+	length = exponentAt + 2 + exponentLength
+	value, err := strconv.ParseFloat(string(text[:length]), 64)
+	if err != nil || value*float64(unit) > float64(longestDuration) {
+		return -1, length
+	}
+	return int64(math.Round(value * float64(unit))), length
+}
+
+// wholeDuration is like duration, for text that must hold nothing else.
+func wholeDuration(text []byte, unit time.Duration) int64 {
+	nanos, length := duration(text, unit)
+	if length != len(text) {
+		return -1
+	}
+	return nanos
+}
+
+// durationWithUnit reads a duration that names its unit, such as "210ms" or "1m2.5s".
+// Unlike time.ParseDuration, it allocates nothing.
+func durationWithUnit(text []byte) (nanos int64, ok bool) {
+	for startsWithDigit(text) {
+		_, numberEnd := duration(text, time.Nanosecond)
+		unitEnd := numberEnd
+		for unitEnd < len(text) && !isDigit(text[unitEnd]) {
+			unitEnd++
 		}
-		unit := units[string(text[start:end])]
-		if unit == 0 {
+		unit, known := units[string(text[numberEnd:unitEnd])]
+		if !known {
 			return -1, false
 		}
-		part := wholeDuration(text[:start], unit)
-		if nanos += part; part < 0 || nanos > int64(longestDuration) {
+		part := wholeDuration(text[:numberEnd], unit)
+		nanos += part
+		if part < 0 || nanos > int64(longestDuration) {
 			return -1, true
 		}
-		if text = text[end:]; len(text) == 0 {
+		text = text[unitEnd:]
+		if len(text) == 0 {
 			return nanos, true
 		}
 	}
 	return -1, false
+}
+
+// isWholeNumber reports whether text is digits and nothing else.
+func isWholeNumber(text []byte) bool {
+	_, length := number(text)
+	return startsWithDigit(text) && length == len(text)
+}
+
+// decimalsOf returns how many digits a number has after its point, or -1 if text is not a number.
+func decimalsOf(text []byte) int {
+	if startsWith(text, '-') || startsWith(text, '+') {
+		text = text[1:]
+	}
+	decimals := -1
+	for i, b := range text {
+		if b == '.' && i > 0 && decimals < 0 {
+			decimals = len(text) - i - 1
+		} else if !isDigit(b) {
+			return -1
+		}
+	}
+	if len(text) == 0 || decimals == 0 {
+		return -1
+	}
+	return max(decimals, 0)
 }

@@ -53,11 +53,11 @@ var examples = []struct{ what, format, text, fields, name, want string }{
 	{"RFC 5424", "", `<190>1 2025-03-10T12:00:00Z web nginx 1 - [a b="c"] ` + plain, "", "combined", "200 512 untimed GET / from=192.0.2.1"},
 
 	{"HAProxy", "", syslog + "Proxy www started.\n" + syslog + haproxyLine, "frontend backend server %tsc", "haproxy", "200 512 33ms GET /a from=192.0.2.1 [www|app|web-1|----]"},
-	{"HAProxy with captures and IPv6", "HAProxy", `<134>2001:db8::1:4000 [10/Mar/2025:12:00:00.120] www app/web-1 1/0/2/30/+33 200 +512 - - ---- 1/1/0/0/0 0/0 {a b|#22} {} "GET https://shop/a HTTP/2.0" 0/0/0/0/0`, "", "haproxy", "200 512 33ms GET /a from=2001:db8::1"},
+	{"HAProxy with captures and IPv6", "HAProxy", `<134>2001:db8::1:4000 [10/Mar/2025:12:00:00.120] www app/web-1 1/0/2/30/33 200 512 - - ---- 1/1/0/0/0 0/0 {a b|#22} {} "GET https://shop/a HTTP/2.0" 0/0/0/0/0`, "", "haproxy", "200 512 33ms GET /a from=2001:db8::1"},
 	{"HAProxy with no answer", "", `192.0.2.1:4000 [10/Mar/2025:12:00:00.120] www www/<NOSRV> -1/-1/-1/-1/5 -1 0 - - CR-- 1/1/0/0/0 0/0 "<BADREQ>"`, "server", "haproxy", "0 0 5ms <BADREQ>  from=192.0.2.1 [<NOSRV>]"},
 	{"HAProxy cut short", "", strings.TrimSuffix(haproxyLine, `?b HTTP/1.1"`), "", "haproxy", "200 512 33ms GET /a from=192.0.2.1"},
 	{"HAProxy's default, pasted", `log-format "${HAPROXY_HTTP_LOG_FMT} %[var(txn.host)] %ID"`, syslog + haproxyLine + " shop 7", "%ID", "HAProxy log-format", "200 512 33ms GET /a host=shop from=192.0.2.1 [7]"},
-	{"HAProxy's flags", `log-format %{+Q}o\ %{-Q}ci\ \ %Ts.%ms\ %HM\ %HU\ %ST\ %B\ %b\ %Tt\ %Ta\ %[req.hdr(host)]`, `192.0.2.1 1741608000.120 "GET" "/a?b" 200 512 "app" 900 33 "shop"`, "backend", "HAProxy log-format", "200 512 33ms GET /a host=shop from=192.0.2.1 [app]"},
+	{"HAProxy's flags", `log-format %{+Q}o\ %{-Q}ci\ \ %Ts.%ms\ %HM\ %HU\ %ST\ %B\ %b\ %Tt\ %Ta\ %[req.hdr(host)]`, `192.0.2.1 1741608000.120 "GET" "/a?b" 200 512 "app" 800 33 "shop"`, "backend", "HAProxy log-format", "200 512 33ms GET /a host=shop from=192.0.2.1 [app]"},
 
 	{"Envoy", "", envoyLine, "%RESPONSE_FLAGS%", "envoy", "200 512 33ms GET /a host=shop from=192.0.2.1 agent=Bot/2 (x y) [-]"},
 	{"Istio", "istio", istioLine, "%UPSTREAM_CLUSTER%", "envoy", "503 91 33ms GET /a host=shop:80 from=2001:db8::1 agent=Bot/2 (x y) [outbound|80||shop]"},
@@ -349,7 +349,7 @@ func FuzzAuto(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		compareParsers(t, least.NewParser(), most.NewParser(), text)
 		var want, got Entry
-		if line := []byte(text); !mayBeWrapped(trim(line)) && combined.NewParser().Parse(line, &want) == nil {
+		if line := []byte(text); isPlain(trim(line)) && combined.NewParser().Parse(line, &want) == nil {
 			require.NoError(t, least.NewParser().Parse(line, &got))
 			require.Equal(t, want, got)
 		}
@@ -371,7 +371,8 @@ func compareParsers(t *testing.T, least, most *Parser, text string) {
 		require.Equal(t, a.Sizeless, b.Sizeless)
 		require.True(t, a.Size >= 0 && a.Second >= 0 && a.Second < latestSecond && b.Nanos >= -1)
 		require.NotContains(t, string(b.Path), "?")
-		if first := describe(&b); !isContainers(trim([]byte(line))) {
+		first := describe(&b)
+		if _, err := cutContainer(trimStart([]byte(line))); err != nil {
 			require.NoError(t, least.Parse([]byte(line), &a))
 			require.NoError(t, most.Parse([]byte(line), &b))
 			require.Equal(t, first, describe(&b))

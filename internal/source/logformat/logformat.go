@@ -3,8 +3,18 @@
 // field that it does not need.
 //
 // A [Parser] takes off what a container runtime or syslog has put around a line,
-// and gives the rest to a reader: combined, JSON, W3C, or a template, which is
-// a server's format string. What no reader takes is a notice, or is rejected.
+// and gives the rest to a reader. There are four kinds of reader:
+//
+//   - combined, for the common log format with anything before and after it;
+//   - a template, compiled from a format string in some server's dialect;
+//   - labelled, for JSON, logfmt and LTSV, whose fields are known by their names;
+//   - w3c, for files that name their columns.
+//
+// The parser then works out when the request ended, and who its client was. A line
+// that no reader takes is a server's notice, or is rejected.
+//
+// A new format is a row in builtIns, a new server's format strings are a row in
+// dialects, and a new name of a field is a word in usualNames.
 package logformat
 
 import (
@@ -12,33 +22,41 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/trailcount/trailcount/internal/source/proxies"
 )
 
 // MaxLineBytes is the length of the longest line that is read.
 const MaxLineBytes = 1 << 20
 
-// ErrNoRequest is for a line that is neither a request nor a fault: an empty
-// one, a part of a longer one, or one that a server writes about itself.
-var ErrNoRequest = errors.New("not a request")
+var (
+	// ErrNoRequest is for a line that is neither a request nor a fault: an empty
+	// one, a part of a longer one, or one that a server writes about itself.
+	ErrNoRequest = errors.New("not a request")
 
-// ErrTooLong is for a line of more than [MaxLineBytes].
-var ErrTooLong = errors.New("it is longer than 1 MiB")
+	// ErrTooLong is for a line of more than [MaxLineBytes].
+	ErrTooLong = errors.New("it is longer than 1 MiB")
 
-// ErrOtherFormat is for a request that auto could read, but does not count as it
-// stands among combined lines. It is a second record of one of those, or it is lost.
-var ErrOtherFormat = errors.New("it is a request in another format than the combined lines before it")
+	// ErrOtherFormat is for a request that auto could read, but does not count as it
+	// stands among combined lines. It is a second record of one of those, or it is lost.
+	ErrOtherFormat = errors.New("it is a request in another format than the combined lines before it")
+
+	// errConnection is an [ErrNoRequest] for a proxy's line about a TCP connection.
+	errConnection = fmt.Errorf("%w, but a TCP connection", ErrNoRequest)
+)
 
 // Entry is one request. Its slices are good until the next line is parsed.
 type Entry struct {
-	// Second is a Unix time, or 0 if the format has none.
+	// Second is the Unix time at which the request ended, or 0 if the format has no time.
+	// It is the line's stamp, plus its duration if the format is known to stamp the start.
 	Second int64
 	Size   int64
 	// Status is 0 if there was none.
 	Status int
-	// Nanos is the request's whole duration, or -1 if it has none or none was needed.
+	// Nanos is the request's whole duration, or -1 if it has none.
 	Nanos int64
-	// Sizeless and Untimed say that the line's format has no size, or no
-	// duration. Untimed means something only if the duration was needed.
+	// Sizeless and Untimed say that the server measured no size, or no duration.
+	// Nanos and Untimed mean something only if the duration was needed.
 	Sizeless, Untimed bool
 	// These mean something only if they were needed, and are empty if the line
 	// has none. They are as logged, but that JSON's escapes are decoded, Path
@@ -46,6 +64,14 @@ type Entry struct {
 	Host, Method, Path, Client, Agent, Referer []byte
 	// Fields has an element for each of [Need.Fields], which is nil if the line lacks it.
 	Fields [][]byte
+
+	// A reader leaves the rest for the parser, which makes Second and Client of them.
+
+	// stamp is the line's time, or 0, and nanosAfterStamp how much later the request ended.
+	stamp           unixMicros
+	nanosAfterStamp int64
+	// peer is the client's field as it was logged, and forwarded the list of addresses that it passed on.
+	peer, forwarded []byte
 }
 
 // Need says which of the optional fields must be read. It changes neither which
@@ -57,14 +83,18 @@ type Need struct {
 	Client, Agent, Referer, Duration bool
 	// Fields are named as the format names them. One that it cannot have is refused.
 	Fields []string
+	// Proxies, unless it is nil, are passed over on the way to the client.
+	Proxies *proxies.Trusted
+
+	// lenient says that no format is refused for lacking a host, a method, a status or a path.
+	lenient bool
 }
 
 // role is what a field of a line means.
 type role uint8
 
 const (
-	ignored role = iota
-	timeRole
+	timeRole role = iota
 	sizeRole
 	statusRole
 	durationRole
@@ -72,16 +102,33 @@ const (
 	methodRole
 	pathRole
 	clientRole
+	forwardedRole
 	agentRole
 	refererRole
-	roles
+	roles // their number
 )
 
+// roleNames lists, for each role, the names under which a format may have it. The first that is there is read.
+type roleNames [roles][]string
+
+// reads reports whether the field in a role is to be read. Those that
+// decide whether and when a line counts always are.
 func (n *Need) reads(r role) bool {
-	return [roles]bool{
-		timeRole: true, sizeRole: true, statusRole: true, durationRole: n.Duration, hostRole: n.Host,
-		methodRole: n.Method, pathRole: n.Path, clientRole: n.Client, agentRole: n.Agent, refererRole: n.Referer,
-	}[r]
+	switch r {
+	case hostRole:
+		return n.Host
+	case methodRole:
+		return n.Method
+	case pathRole:
+		return n.Path
+	case clientRole, forwardedRole:
+		return n.Client
+	case agentRole:
+		return n.Agent
+	case refererRole:
+		return n.Referer
+	}
+	return true
 }
 
 func (n *Need) readsText() bool {
@@ -90,7 +137,7 @@ func (n *Need) readsText() bool {
 
 // A reader knows one format. It keeps what it learns of a file in the parser.
 type reader interface {
-	// read fills in an entry that was reset.
+	// read fills in an entry that was reset. The line is not empty.
 	read(p *Parser, line []byte, e *Entry) error
 	// has reports whether a line could have a field.
 	has(field string) bool
@@ -100,65 +147,104 @@ type reader interface {
 type candidate struct {
 	reader
 	name string
-	// advice says how to get a duration into the format.
-	advice string
+	// durationAdvice says how to get a duration into the format.
+	durationAdvice string
 }
 
 // Format is a checked description of lines. It is safe for concurrent use.
 type Format struct {
 	// candidates are all built-in formats for auto, and otherwise one.
 	candidates []candidate
-	need       Need
+	// pasted is the one candidate's template, if the format is a server's format string.
+	pasted *template
+	spec   string
+	need   Need
 }
 
-// New checks the option format: a name, "json" followed by field names, or a
-// server's own format string. Empty means "auto".
+// New checks the option format: the name of a built-in one, which may be followed
+// by the names of fields, or a server's own format string. Empty means "auto".
 func New(spec string, need Need) (*Format, error) {
-	f := &Format{need: need}
-	var err error
-	if f.candidates, err = candidates(strings.TrimSpace(spec), &f.need); err != nil {
+	f := &Format{spec: strings.TrimSpace(spec), need: need}
+	err := f.setCandidates()
+	if err != nil {
 		return nil, fmt.Errorf("format: %w", err)
 	}
 	for _, field := range need.Fields {
-		if slices.ContainsFunc(f.candidates, func(c candidate) bool { return c.has(field) }) {
-			continue
+		err := f.checkField(field)
+		if err != nil {
+			return nil, fmt.Errorf("format: %w", err)
 		}
-		if len(f.candidates) > 1 {
-			return nil, fmt.Errorf("format: no built-in format has the field %.80q: set format to the server's own", field)
-		}
-		return nil, fmt.Errorf("format: %s has no field %.80q", f.candidates[0].name, field)
 	}
 	return f, nil
 }
 
-func candidates(spec string, need *Need) ([]candidate, error) {
-	name := strings.ToLower(spec)
-	if name == "" || name == "auto" {
-		return builtIn(need), nil
+func (f *Format) setCandidates() error {
+	spec := f.spec
+	if spec == "" || strings.EqualFold(spec, "auto") {
+		for _, b := range builtIns {
+			f.candidates = append(f.candidates, b.candidate(b.newReader(&f.need)))
+		}
+		return nil
 	}
-	if words := strings.Fields(spec); strings.EqualFold(words[0], "json") && !strings.Contains(spec, "$") {
-		r, err := newJSON(words[1:], need)
-		return []candidate{{r, "json", jsonAdvice}}, err
+
+	words := strings.Fields(spec)
+	named := findBuiltIn(words[0])
+	switch {
+	case named != nil && named.syntax != nil && !strings.Contains(spec, "$"):
+		r, err := newLabelled(named.syntax, words[1:], &f.need)
+		f.candidates = []candidate{named.candidate(r)}
+		return err
+	case strings.ContainsAny(spec, "$%") || tomcatPattern.MatchString(spec):
+		t, err := compilePasted(spec, &f.need)
+		if err != nil {
+			return err
+		}
+		f.pasted = t
+		f.candidates = []candidate{{reader: t, name: t.dialect.title, durationAdvice: t.dialect.durationAdvice}}
+		return nil
+	case named != nil && len(words) == 1:
+		f.candidates = []candidate{named.candidate(named.newReader(&f.need))}
+		return nil
 	}
-	if strings.ContainsAny(spec, "$%") {
-		c, err := pasted(spec, need)
-		return []candidate{c}, err
-	}
-	all := builtIn(need)
-	if i := slices.IndexFunc(all, func(c candidate) bool { return c.name == name || c.name == aliases[name] }); i >= 0 {
-		return all[i : i+1], nil
-	}
-	return nil, fmt.Errorf("%.80q is not auto, combined, json, haproxy, envoy, alb, w3c, nginx-proxy-manager, or a format string of nginx, Apache, HAProxy or Envoy", spec)
+	return fmt.Errorf("%.80q is not auto, %s, or a format string of %s", spec, builtInNames(), dialectNames())
 }
 
-// DurationAdvice says what to add to a server's format so that its lines have a
-// duration. The name is that of [Parser.Name].
-func (f *Format) DurationAdvice(name string) string {
-	return f.candidates[max(0, slices.IndexFunc(f.candidates, func(c candidate) bool { return c.name == name }))].advice
+func (f *Format) checkField(field string) error {
+	hasField := func(c candidate) bool { return c.has(field) }
+	switch {
+	case slices.ContainsFunc(f.candidates, hasField):
+		return nil
+	case f.isAuto():
+		return fmt.Errorf("no built-in format has the field %.80q: set format to the server's own", field)
+	}
+	return fmt.Errorf("%s has no field %.80q", f.candidates[0].name, field)
 }
+
+func (f *Format) isAuto() bool { return len(f.candidates) > 1 }
 
 // Timed reports whether the format is known to have a duration before any line is read.
-func (f *Format) Timed() bool {
-	t, pasted := f.candidates[0].reader.(*template)
-	return len(f.candidates) == 1 && pasted && t.found[durationRole]
+func (f *Format) Timed() bool { return f.pasted != nil && f.pasted.timed }
+
+// TimeError is nil unless the format has a time that cannot be read. Its lines are then read as having none.
+func (f *Format) TimeError() error {
+	if f.pasted == nil {
+		return nil
+	}
+	return f.pasted.timeError
+}
+
+// WithMore returns a format that accepts the same lines, and also reads the
+// host, the method, the path and the client where there are any.
+func (f *Format) WithMore() *Format {
+	more := &Format{spec: f.spec, need: f.need}
+	more.need.Host = true
+	more.need.Method = true
+	more.need.Path = true
+	more.need.Client = true
+	more.need.lenient = true
+	err := more.setCandidates()
+	if err != nil {
+		return f // the format has no way to tell its host or its method from their neighbours
+	}
+	return more
 }

@@ -109,7 +109,7 @@ func TestBadLines(t *testing.T) {
 		{"", `2264-03-10T12:00:09.1Z stdout F {"size":4,"status":200}`, errFarFuture},
 		{"", `{"ts":9999999999,"size":4,"status":200}`, errFarFuture},
 		{"", `{"size":5,"name":"a.txt"}`, errNoNames},
-		{"", `{"level":30,"req":{"method":"GET","url":"/"},"res":{"statusCode":200},"msg":"request completed"}`, errNoNames},
+		{"", `{"level":30,"in":{"method":"GET","url":"/"},"out":{"statusCode":200},"msg":"request completed"}`, errNoNames},
 		{"combined", `[2025-03-10T12:00:00.000Z] "GET / HTTP/1.1" 200 - 0 615`, errNoTime},
 		{"combined", strings.Replace(plain, "Mar", "Mrz", 1), errNoTime},
 		{"combined", strings.TrimSuffix(plain, " 512"), errNoStatus},
@@ -139,7 +139,7 @@ func TestBadFormats(t *testing.T) {
 		{"100% $nothing", Need{}, "no variable that tells of a request"},
 		{"$status $bytes_sent", Need{Host: true}, "tag vhost: add $host"},
 		{"%t %b", Need{Status: true}, "tag code: add %>s"},
-		{"%ci [%tr] %ST %B", Need{Path: true}, "routes and exclusions: add %r or %HP"},
+		{"%ci [%tr] %ST %B", Need{Path: true}, "routes and exclusions: add %HU or %HP"},
 		{"$host $request$bytes_sent", Need{}, "nothing separates"},
 		{"$host $uri$bytes_sent", Need{}, "nothing separates $bytes_sent from $uri"},
 		{"json bytes=n", Need{}, `"bytes=n" must be one of`},
@@ -178,8 +178,8 @@ func FuzzClockAgreesWithTimeParse(f *testing.F) {
 		var c clock
 		for _, layout := range []string{"02/Jan/2006:15:04:05 -0700", time.RFC3339, "2006-01-02 15:04:05.000-0700"} {
 			text := at.Format(layout)
-			got, length := c.date([]byte(text + "]"))
-			require.Equal(t, []int64{at.Unix(), int64(len(text))}, []int64{got, int64(length)}, text)
+			got, length := c.readDate([]byte(text + "]"))
+			require.Equal(t, []int64{at.Unix(), int64(len(text))}, []int64{got.secondAfter(0), int64(length)}, text)
 		}
 	})
 }

@@ -3,65 +3,62 @@ package logformat
 import (
 	"bytes"
 	"errors"
+
+	"github.com/trailcount/trailcount/internal/source/proxies"
 )
 
 const (
 	byteOrderMark = "\uFEFF"
 	// latestSecond is in 2200. Line protocol's times end in 2262.
 	latestSecond = 7_258_118_400
-
-	// An application may log each request again beside its web server's combined
-	// line. So auto leaves that format only with so many other requests in a
-	// row, or with many more once it has seen the two take turns. The three that
-	// a change rejects are enough for the counter to know them for a loss.
-	changeLines, mixedChangeLines = 4, 100
 )
 
 var (
 	errTime      = errors.New("its time cannot be read")
 	errFarFuture = errors.New("its time is after the year 2199")
 	errSize      = errors.New("its size is not a whole number")
-	errUnknown   = errors.New("it is in none of the built-in formats")
 )
 
 // Parser reads the lines of one file, in order. It is not safe for concurrent use.
 type Parser struct {
 	format    *Format
 	readsText bool
-	// current has read so many lines since it was chosen.
-	current *candidate
-	lines   int64
-	mix     mix
+	findings  Findings
 
-	clock     clock
-	container container
-	columns   columns
-	object    object
-	spans     []span
-	stretch   stretch
-	decoded   []byte
-}
+	// These change how later lines are read, and so are in a [Memory].
+	choice  choice
+	columns columns
+	pieces  pieces
 
-// mix is what auto has seen of requests in other formats among combined lines.
-type mix struct {
-	// combined lines came before the last other one, at which Parser.lines was lines.
-	combined, lines int64
-	// run is the other requests in a row, and mixed says that it is not the first run.
-	run   int64
-	mixed bool
+	// indented says that the present line had a space before it.
+	indented bool
+
+	// The rest only saves time and memory.
+	clock, wrappingClock clock
+	combinedTime         repeatedTime
+	matcher              matcher
+	values               values
+	jsonKeys             jsonKeys
+	tailsPassedOver      int
+	walker               *proxies.Walker
+	decoded              []byte
 }
 
 // NewParser returns a parser for a file.
 func (f *Format) NewParser() *Parser {
-	return &Parser{format: f, readsText: f.need.readsText(), current: &f.candidates[0]}
+	p := &Parser{format: f, readsText: f.need.readsText()}
+	if f.need.Proxies != nil {
+		p.walker = f.need.Proxies.NewWalker()
+	}
+	return p
 }
 
 // Name returns the format that the file is in, or "" if auto has yet to read a request.
 func (p *Parser) Name() string {
-	if p.lines == 0 && len(p.format.candidates) > 1 {
+	if p.format.isAuto() && !p.choice.made {
 		return ""
 	}
-	return p.current.name
+	return p.format.candidates[p.choice.current].name
 }
 
 // Prime shows the start of a file to a parser that will begin further on, since
@@ -69,104 +66,156 @@ func (p *Parser) Name() string {
 func (p *Parser) Prime(start []byte) {
 	for line := range bytes.Lines(start) {
 		if bytes.HasSuffix(line, []byte("\n")) {
-			p.columns.readHeader(trim(line), &p.format.need)
+			p.columns.noteHeader(trim(line), &p.format.need)
 		}
+	}
+}
+
+// Memory is all that a parser has learned from earlier lines and that changes how
+// it reads later ones. Two that are equal read alike. The zero value is a file's start.
+type Memory struct {
+	choice         choice
+	header         string
+	stdout, stderr string
+}
+
+// Memory returns what the parser has learned so far.
+func (p *Parser) Memory() Memory {
+	return Memory{
+		choice: p.choice,
+		header: p.columns.header,
+		stdout: string(p.pieces.stdout),
+		stderr: string(p.pieces.stderr),
+	}
+}
+
+// Recall puts the parser in the state of any parser of the same format.
+func (p *Parser) Recall(m Memory) {
+	p.choice = m.choice
+	p.pieces.stdout = append(p.pieces.stdout[:0], m.stdout...)
+	p.pieces.stderr = append(p.pieces.stderr[:0], m.stderr...)
+	if m.header != p.columns.header {
+		p.columns = newColumns(m.header, &p.format.need)
 	}
 }
 
 // Parse reads a line that has no "\n". Lines from Docker, CRI and syslog are unwrapped.
 func (p *Parser) Parse(line []byte, e *Entry) error {
-	untrimmed := line // a piece of a longer line may end in a space
-	if len(line) == 0 || line[0] <= ' ' || line[0] == byteOrderMark[0] || line[len(line)-1] <= ' ' {
-		if line = trim(line); len(line) == 0 {
-			return ErrNoRequest
-		}
+	if !isPlain(line) {
+		return p.parseWrapped(line, e)
 	}
-	if mayBeWrapped(line) {
-		if isContainers(line) {
-			return p.parseContainers(untrimmed[cap(untrimmed)-cap(line):], e)
-		}
+	p.indented = false
+	err := p.readBare(line, e)
+	if err != nil {
+		return p.refuse(line, err)
+	}
+	return nil
+}
+
+// isPlain is a quick look that shows most lines to have nothing to trim and nothing around them.
+func isPlain(line []byte) bool {
+	if len(line) < 5 {
+		return false
+	}
+	first := line[0]
+	padded := first <= ' ' || first == byteOrderMark[0] || line[len(line)-1] <= ' '
+	likeSyslogOrCRI := first == '<' || line[3] == ' ' || line[4] == '-'
+	likeDocker := first == '{' && line[2] == 'l'
+	return !padded && !likeSyslogOrCRI && !likeDocker
+}
+
+func (p *Parser) parseWrapped(line []byte, e *Entry) error {
+	// The end is not trimmed yet, since a piece of a longer line may end in a space.
+	piece, err := cutContainer(trimStart(line))
+	switch {
+	case errors.Is(err, errNoContainer):
 		return p.parseSyslog(line, e)
+	case err != nil:
+		return err
 	}
-	return p.parseBare(line, e)
+	return p.parsePiece(piece, e)
 }
 
-func mayBeWrapped(line []byte) bool {
-	return len(line) > 4 && (line[4] == '-' || line[3] == ' ' || line[0] == '<' || line[0] == '{' && line[2] == 'l')
+// padding leaves out tabs, which may enclose an empty field.
+const padding = " \r\n\x00"
+
+func trimStart(line []byte) []byte {
+	return bytes.TrimLeft(bytes.TrimPrefix(line, []byte(byteOrderMark)), padding)
 }
 
-// trim keeps tabs, which may enclose an empty field.
 func trim(line []byte) []byte {
-	return bytes.Trim(bytes.TrimPrefix(line, []byte(byteOrderMark)), " \r\n\x00")
+	return bytes.TrimRight(trimStart(line), padding)
 }
 
-// parseBare reads a line as its server wrote it.
-func (p *Parser) parseBare(line []byte, e *Entry) error {
+// readPadded is readBare for a line that may have padding, or be empty.
+func (p *Parser) readPadded(line []byte, e *Entry) error {
+	p.indented = bytes.HasPrefix(bytes.TrimPrefix(line, []byte(byteOrderMark)), []byte(" "))
+	line = trim(line)
+	if len(line) == 0 {
+		return ErrNoRequest
+	}
+	return p.readBare(line, e)
+}
+
+// readBare reads a line that is not empty, and has nothing around it. Its errors are for refuse.
+func (p *Parser) readBare(line []byte, e *Entry) error {
 	p.reset(e)
-	if err := p.current.read(p, line, e); err != nil {
-		if err = p.search(line, e, err); err != nil {
+	err := p.format.candidates[p.choice.current].read(p, line, e)
+	if err != nil {
+		err = p.tryOthers(line, e, err)
+		if err != nil {
 			return err
 		}
 	}
-	if p.lines++; e.Second >= latestSecond {
+	p.choice.noteRequest()
+
+	if p.format.need.Client {
+		e.Client = p.client(e)
+	}
+	e.Second = e.stamp.secondAfter(e.nanosAfterStamp)
+	if e.Second >= latestSecond {
 		return errFarFuture
 	}
 	return nil
 }
 
+// reset leaves the status, the size, Sizeless and Untimed, which every reader sets.
 func (p *Parser) reset(e *Entry) {
-	e.Second, e.Size, e.Status, e.Nanos, e.Sizeless, e.Untimed = 0, 0, 0, -1, false, false
+	e.Nanos = -1
+	e.stamp = 0
+	e.nanosAfterStamp = 0
 	if p.readsText {
 		p.resetText(e)
 	}
 }
 
 func (p *Parser) resetText(e *Entry) {
-	e.Host, e.Method, e.Path, e.Client, e.Agent, e.Referer = nil, nil, nil, nil, nil, nil
+	e.Host = nil
+	e.Method = nil
+	e.Path = nil
+	e.Agent = nil
+	e.Referer = nil
+	e.peer = nil
+	e.forwarded = nil
 	p.decoded = p.decoded[:0]
-	if n := len(p.format.need.Fields); n != len(e.Fields) {
-		e.Fields = make([][]byte, n)
-	} else if n > 0 {
-		clear(e.Fields)
+
+	fields := len(p.format.need.Fields)
+	if fields != len(e.Fields) {
+		e.Fields = make([][]byte, fields)
 	}
+	clear(e.Fields)
 }
 
-// search tries the other candidates on a line that the current one refused for a reason.
-func (p *Parser) search(line []byte, e *Entry, reason error) error {
-	if p.Name() == "" {
-		reason = errUnknown
+// takeTimeOfWrapping gives a request with no time that of its container or its
+// syslog header, if that has one. It is when the line was written.
+func (p *Parser) takeTimeOfWrapping(e *Entry, stamp []byte) error {
+	if e.Second != 0 {
+		return nil
 	}
-	for i := range p.format.candidates {
-		c := &p.format.candidates[i]
-		if c == p.current {
-			continue
-		}
-		p.reset(e)
-		switch err := c.read(p, line, e); {
-		case err == nil:
-			return p.change(c)
-		case errors.Is(err, ErrNoRequest), c.name == "json" && line[0] == '{':
-			reason = err
-		}
+	written, _ := p.wrappingClock.readDate(stamp)
+	e.Second = written.secondAfter(0)
+	if e.Second >= latestSecond {
+		return errFarFuture
 	}
-	if !errors.Is(reason, ErrNoRequest) && isNotice(line) {
-		return ErrNoRequest
-	}
-	return reason
-}
-
-// change goes over to a format in which a line could be read.
-func (p *Parser) change(to *candidate) error {
-	if m := &p.mix; p.current.name == "combined" {
-		if p.lines > m.lines { // there were combined lines since the last other one
-			m.mixed, m.run = m.run > 0, 0
-			m.combined, m.lines = m.combined+p.lines-m.lines, p.lines
-		}
-		// One line does not settle a file.
-		if m.run++; m.combined > 1 && (m.run < changeLines || m.mixed && m.run < mixedChangeLines) {
-			return ErrOtherFormat
-		}
-	}
-	p.current, p.lines, p.mix.lines = to, 0, 0
 	return nil
 }

@@ -1,0 +1,120 @@
+package logformat
+
+import "bytes"
+
+// step reads one variable, and the literal text after it.
+type step struct {
+	kind    stepKind
+	literal []byte
+	// name is the variable's, for errors.
+	name string
+	// layout is set on a step of kind timePieceStep or otherTimeStep.
+	layout *timeLayout
+
+	// endsFormat is set on the last step, if it has no literal.
+	endsFormat bool
+	// isList is set on a text that has a value for each upstream or proxy.
+	isList bool
+	// mustEndLine is set on a duration after the agent, which may hold any number itself.
+	mustEndLine bool
+	// repeatedBefore, on the time, is how many steps before it are in its [repeat].
+	repeatedBefore int
+}
+
+// stepKind says how the end of a value is found.
+type stepKind uint8
+
+const (
+	// A text ends where the literal occurs: at first the nearest place, and if the
+	// rest of the line does not match then, at a later one.
+	textStep stepKind = iota
+	// An unquoted request is a text that goes at least as far as its protocol.
+	requestStep
+
+	// The others end where their shape does.
+
+	wordStep     // at the literal, and before any space
+	capturesStep // after HAProxy's "{…} ", which may be absent
+	durationStep
+	otherTimeStep // a time in a layout, which is passed over
+
+	// These are read into the entry as they are matched.
+
+	timeStep
+	timePieceStep
+	sizeStep
+	statusStep
+)
+
+func (s *step) isText() bool { return s.kind <= requestStep }
+
+func (s *step) isCounted() bool { return s.kind >= timeStep }
+
+// literalAt reports whether text starts with the literal. Literals are so short that
+// with the call that bytes.HasPrefix makes, a replay in a pasted format takes 8 % more.
+func (s *step) literalAt(text []byte) bool {
+	if len(text) < len(s.literal) {
+		return false
+	}
+	for i, b := range s.literal {
+		if text[i] != b {
+			return false
+		}
+	}
+	return true
+}
+
+// textEnd returns the first index, from one on, at which a text may end, or -1.
+func (s *step) textEnd(line []byte, from int) int {
+	if len(s.literal) == 0 { // the format ends here
+		return len(line)
+	}
+	for {
+		i := bytes.IndexByte(line[from:], s.literal[0])
+		if i < 0 {
+			return -1
+		}
+		end := from + i
+		isEscapedQuote := line[end] == '"' && isEscaped(line, end)
+		if !isEscapedQuote && s.literalAt(line[end:]) && (!s.isList || !isInsideList(line, end)) {
+			return end
+		}
+		from = end + 1
+	}
+}
+
+// isInsideList reports whether the byte at i is part of a ", " or a " : ".
+func isInsideList(line []byte, i int) bool {
+	before := line[:i]
+	after := line[i:]
+	followsSeparator := bytes.HasSuffix(before, []byte(",")) || bytes.HasSuffix(before, []byte(" :"))
+	return bytes.HasPrefix(after, []byte(" : ")) || (after[0] == ' ' && followsSeparator)
+}
+
+// endsValue reports whether the text after a value shows that the value has ended, if not that the whole literal follows.
+func (s *step) endsValue(rest []byte) bool {
+	switch {
+	case len(rest) == 0:
+		return true
+	case len(s.literal) == 0:
+		return isSpace(rest[0])
+	}
+	return rest[0] == s.literal[0]
+}
+
+// protocolEnd returns the index after the " HTTP/" of an unquoted request, or 0.
+func protocolEnd(text []byte) int {
+	i := bytes.Index(text, []byte(protocol))
+	if i < 0 || closingQuote(text[:i]) >= 0 {
+		return 0
+	}
+	return i + len(protocol)
+}
+
+// capturesLength returns the length of the "{…} " that text starts with, or 0.
+func capturesLength(text []byte) int {
+	if !startsWith(text, '{') {
+		return 0
+	}
+	return min(indexOrEnd(text, '}')+len("} "), len(text))
+}
