@@ -24,7 +24,8 @@ func (s *Sampler) watchClock(now time.Time) {
 // and gives up the sample and the search that are under way.
 func (s *Sampler) clockWasSet(now time.Time) {
 	s.history.Trim(now)
-	s.history.LoseBefore(now.Unix() + 1)
+	// After a short step back the history keeps its last seconds, which will now be counted in again.
+	s.history.LoseBefore(max(now.Unix(), s.history.Through()) + 1)
 	s.ledger.Rewind(now.Unix())
 	s.pending = nil
 	s.clockSteps++

@@ -145,3 +145,15 @@ func TestReadingsFromBeforeTheClockWasSetBackDoNotCoverLaterWindows(t *testing.T
 	s.now += 200
 	require.Empty(t, sample(s.sampler, s.now), "no server has been read since")
 }
+
+func TestSecondsThatAShortStepBackRepeatsAreMarked(t *testing.T) {
+	s := newShop(t, 0)
+	s.agentOffset = -3
+	s.memcached.Incr("SHOP_orders", 1)
+	s.now++
+	for range 70 {
+		require.Regexp(t, `^60$|\?$`, minute(sample(s.sampler, s.clock().Unix()))["orders"], "at %d", s.now-start)
+		s.memcached.Incr("SHOP_orders", 1)
+		s.now++
+	}
+}

@@ -375,7 +375,8 @@ func (w *simulation) fault(now int64) {
 // running then stay up until they have seen it, since a clock that is set while none runs leaves no trace.
 func (w *simulation) clockFault(agent int, now int64) {
 	paused := slices.ContainsFunc(w.agents, func(a *simAgent) bool { return a.until > now && (a.sampler != nil || a.snapshot != nil) })
-	if paused || now <= w.changed["agents"] {
+	late := now > w.began+90 // a step back is marked for up to a minute more than a window
+	if paused || late || now <= w.changed["agents"] {
 		return
 	}
 	if a := w.agents[agent]; a.sampler != nil && w.random.IntN(2) == 0 {
