@@ -40,12 +40,22 @@ func (r Rejection) String() string {
 	return fmt.Sprintf("%s rejected because %s, as in %s: %s", plural(r.Lines, "line"), r.Reason, r.File, r.Example)
 }
 
+// A stack trace among good lines hides no request. So many rejected lines
+// in a row may, and fewer if no good line has come before them in their block.
+const (
+	suspectRun      = 100
+	suspectFirstRun = 20
+)
+
 // findings are what some lines say, whichever span they are in.
 type findings struct {
 	accepted, rejected int64
 	// lost counts the rejected lines that look like requests.
 	lost       int64
 	rejections []rejection
+	// rejectedRun is how many lines have been rejected since one was accepted.
+	rejectedRun   int
+	hasSuspectRun bool
 	// seen says for each of a picker's watched names whether a line has had it.
 	seen []bool
 	// seenNames has the names of those, once the findings of several pickers are added up.
@@ -63,6 +73,7 @@ type rejection struct {
 // accept notes the line that was parsed last.
 func (f *findings) accept(p *picker, line *logcount.Line) {
 	f.accepted++
+	f.rejectedRun = 0
 	for i, seen := range f.seen {
 		if !seen {
 			f.seen[i] = line.Has(&p.watched[i].Name)
@@ -72,6 +83,10 @@ func (f *findings) accept(p *picker, line *logcount.Line) {
 
 func (f *findings) reject(s *source, line []byte, reason error) {
 	f.rejected++
+	f.rejectedRun++
+	if f.rejectedRun >= suspectRun || (f.rejectedRun >= suspectFirstRun && f.accepted == 0) {
+		f.hasSuspectRun = true
+	}
 	if logformat.LooksLikeRequest(line) {
 		f.lost++
 	}
@@ -104,6 +119,7 @@ func (f *findings) add(p *picker, later *findings) {
 	f.accepted += later.accepted
 	f.rejected += later.rejected
 	f.lost += later.lost
+	f.hasSuspectRun = f.hasSuspectRun || later.hasSuspectRun
 	for _, r := range later.rejections {
 		f.addRejection(r)
 	}

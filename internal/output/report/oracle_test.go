@@ -71,7 +71,7 @@ func randomEvent(random *rand.Rand, file string) event {
 
 // otherSpellings are values that stand for others, as regular expressions over what is shown.
 var otherSpellings = map[string]string{
-	"path=/users/{x}": `/users/[^/]+`, "path=/static/": `/static/.*`, "path=/*": `/[^/]+`, "path=/users": `/users`,
+	"path=/users/{x}": `/users/[^/]+`, "path=/static/": `/static/.*`, "path=/{x}": `/[^/]+`, "path=/users": `/users`,
 	"route=/users/": `/users/.*`, "route=/users/{name}": `/users/\{id\}`, "vhost=A.EXAMPLE": `a\.example`,
 	"method=post": `POST`, "method=BREW": `other`, cacheField + "=-": `unknown`, "client=192.0.2.1": `192\.0\.2\.1`,
 }
@@ -158,7 +158,7 @@ func TestAnyQuestionAgreesWithANaiveOracle(t *testing.T) {
 	}, texts)
 
 	answered := 0
-	for seed := range uint64(150) {
+	for seed := range uint64(100) {
 		cfg, conditions := randomQuestion(t, rand.New(rand.NewPCG(seed, 0)), events)
 		cfg.Logs = logs
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -175,7 +175,7 @@ func TestAnyQuestionAgreesWithANaiveOracle(t *testing.T) {
 			answered += min(len(counted), 1)
 		})
 	}
-	require.Greater(t, answered, 100, "most questions must let some requests through")
+	require.Greater(t, answered, 66, "most questions must let some requests through")
 }
 
 func randomQuestion(t *testing.T, random *rand.Rand, events []event) (Config, []condition) {

@@ -114,10 +114,13 @@ func TestALineIsReadWithWhatCameBeforeIt(t *testing.T) {
 func TestRequirementsNeverHoldOnFiguresInDoubt(t *testing.T) {
 	r := loggen.New(1).At(time.Unix(1741608000, 0))
 	timed := strings.Repeat(r.Labelled(), 5)
-	sizeless := `{"time":"2025-03-10T12:00:00Z","status":200,"request_time":0.1}` + "\n"
+	sizeless := "#Fields: date time sc-status time-taken\n2025-03-10 12:00:00 200 5\n"
 	for _, c := range []struct{ text, other, where, require, doubt string }{
 		{text: timed, require: "p99<1h"},
 		{text: timed + r.Combined()[:strings.Index(r.Combined(), `1.1"`)+6], require: "requests>0", doubt: "1 request could not"},
+		{text: timed + strings.Repeat("a trace\n", 30) + timed, require: "requests>0"},
+		{text: timed + strings.Repeat("junk\n", 100) + timed, require: "requests>0", doubt: "100 lines were rejected"},
+		{text: timed, other: strings.Repeat("junk\n", 20), require: "requests>0", doubt: "20 lines were rejected"},
 		{text: r.Combined(), require: "p99<1h", doubt: "no request has a duration"},
 		{text: timed, other: strings.Repeat(r.Combined(), 3), require: "p99<1h", doubt: "format with no duration"},
 		{text: timed, other: sizeless, require: "bytes<1GB", doubt: "format with no size"},

@@ -31,6 +31,9 @@ func (f *findings) doubt(p *plan) string {
 	if f.lost > 0 {
 		return plural(f.lost, "request") + " could not be read"
 	}
+	if f.hasSuspectRun {
+		return plural(f.rejected, "line") + " were rejected, many of them in a row"
+	}
 	if unseen := f.unseen(p); len(unseen) > 0 {
 		return fmt.Sprintf("no line has a value for %s", unseen[0].Name.Name)
 	}
