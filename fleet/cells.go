@@ -9,7 +9,7 @@ import (
 
 // cells gather a writer's series of one sort, until it takes them once a second.
 type cells[Handle, Cell any] struct {
-	*series.Table[*entry[Handle, Cell]]
+	table *series.Table[*entry[Handle, Cell]]
 }
 
 type entry[Handle, Cell any] struct {
@@ -25,12 +25,12 @@ type entry[Handle, Cell any] struct {
 // newCells leaves room for idle cells that the garbage collector has yet to give
 // up. The history folds series; this limit only bounds memory.
 func newCells[Handle, Cell any](maxSeries int) cells[Handle, Cell] {
-	return cells[Handle, Cell]{series.NewTable[*entry[Handle, Cell]](10 * maxSeries)}
+	return cells[Handle, Cell]{table: series.NewTable[*entry[Handle, Cell]](10 * maxSeries)}
 }
 
 // handle returns that of a series, or has one made.
 func (c cells[Handle, Cell]) handle(key series.Key, newHandle func(*Cell) *Handle) *Handle {
-	placed, e := c.Place(key, func(key series.Key) *entry[Handle, Cell] {
+	placed, e := c.table.Place(key, func(key series.Key) *entry[Handle, Cell] {
 		return &entry[Handle, Cell]{series: history.Series{Key: key}}
 	})
 	e.crowded = e.crowded || placed != key
@@ -44,14 +44,17 @@ func (c cells[Handle, Cell]) handle(key series.Key, newHandle func(*Cell) *Handl
 
 // drain has each cell emptied into a second of a history, by a function that
 // reports whether it had anything.
-func (c cells[Handle, Cell]) drain(h *history.History, second int64, take func(*Cell, *history.Series) bool) {
-	for key, e := range c.Values {
-		abandoned := e.handle.Value() == nil
-		if take(&e.cell, &e.series) && e.crowded {
-			h.Head.BlurredBefore = second + 1
+func (c cells[Handle, Cell]) drain(
+	h *history.History, second int64, take func(*Cell, *history.History, *history.Series, int64) bool,
+) {
+	for key, e := range c.table.Values {
+		abandoned := e.handle.Value() == nil // looked at first, so that nothing is added after the take
+		hadAny := take(&e.cell, h, &e.series, second)
+		if hadAny && e.crowded {
+			h.FoldedBefore(second + 1)
 		}
 		if abandoned {
-			c.Remove(key)
+			c.table.Remove(key)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Counter is one series of a [Writer]. It is safe for concurrent use.
-type Counter struct{ cell *cell }
+type Counter struct{ cell *counterCell }
 
 // Add counts n in the current second. It never blocks, allocates or touches the
 // network. A negative n is ignored, and so is any n after the writer is closed.
@@ -21,10 +21,11 @@ func (c *Counter) add(class series.Class, n int64) {
 	runtime.KeepAlive(c) // see entry.handle
 }
 
-// cell is a series' counts by class.
-type cell [series.Classes]amount
+// counterCell is a series' counts by class.
+type counterCell [series.Classes]amount
 
-func (c *cell) take(h *history.History, s *history.Series, second int64) (counted bool) {
+// take moves the cell's counts into a second of a history, and reports whether it had any.
+func (c *counterCell) take(h *history.History, s *history.Series, second int64) (counted bool) {
 	for class := range c {
 		if n := c[class].take(); n > 0 {
 			h.Count(s, series.Class(class), second, n, n)
@@ -41,7 +42,10 @@ type amount struct {
 }
 
 func (a *amount) add(n int64) {
-	if n > 0 && a.n.Add(n) < 0 {
+	if n <= 0 {
+		return
+	}
+	if sum := a.n.Add(n); sum < 0 {
 		a.overflowed.Store(true)
 	}
 }
@@ -50,8 +54,10 @@ func (a *amount) take() int64 {
 	if a.n.Load() == 0 && !a.overflowed.Load() {
 		return 0
 	}
-	if n := a.n.Swap(0); !a.overflowed.Swap(false) && n >= 0 {
-		return n
+	n := a.n.Swap(0)
+	overflowed := a.overflowed.Swap(false)
+	if overflowed || n < 0 {
+		return math.MaxInt64
 	}
-	return math.MaxInt64
+	return n
 }

@@ -41,6 +41,9 @@ type Config struct {
 	Thresholds []time.Duration
 	// Hostname names a writer's host. The default is the machine's name.
 	Hostname string
+	// Labels describe a writer's host, as in {"zone": "b"}, so that a question can filter
+	// and split by them. They add no series. There can be 16, and none may have a tag's name.
+	Labels map[string]string
 	// ExpectedHosts makes a reader count absent hosts as missing.
 	ExpectedHosts int
 	// Logger takes warnings, at most one a minute on each topic. The default is
@@ -57,17 +60,30 @@ type link struct {
 	maxSeries int
 }
 
-func (c Config) connect() (l link, err error) {
-	prefix := record.Prefix(cmp.Or(c.Prefix, mempool.DefaultPrefix))
-	l.timeout, l.maxSeries = cmp.Or(c.Memcached.Timeout, mempool.DefaultTimeout), cmp.Or(c.MaxSeries, series.DefaultMax)
-	l.windows, err = window.NewSet(c.Windows, cmp.Or(c.Delay, window.DefaultDelay))
-	if err = cmp.Or(err, prefix.Validate(), series.ValidateMax(l.maxSeries)); err != nil {
-		return l, err
+func (c Config) connect() (link, error) {
+	windows, err := window.NewSet(c.Windows, cmp.Or(c.Delay, window.DefaultDelay))
+	if err != nil {
+		return link{}, err
 	}
-	if l.pool, err = mempool.Shared(c.Memcached); err != nil {
-		return l, err
+	prefix := record.Prefix(cmp.Or(c.Prefix, mempool.DefaultPrefix))
+	if err := prefix.Validate(); err != nil {
+		return link{}, err
+	}
+	maxSeries := cmp.Or(c.MaxSeries, series.DefaultMax)
+	if err := series.ValidateMax(maxSeries); err != nil {
+		return link{}, err
+	}
+	pool, err := mempool.Shared(c.Memcached)
+	if err != nil {
+		return link{}, err
 	}
 	logger := cmp.Or(c.Logger, slog.Default())
-	l.cache = fleetcache.NewCache(prefix, l.pool, warn.New(func(message string) { logger.Warn("trailcount: " + message) }))
-	return l, nil
+	log := warn.New(func(message string) { logger.Warn("trailcount: " + message) })
+	return link{
+		pool:      pool,
+		cache:     fleetcache.NewCache(prefix, pool, log),
+		windows:   windows,
+		timeout:   cmp.Or(c.Memcached.Timeout, mempool.DefaultTimeout),
+		maxSeries: maxSeries,
+	}, nil
 }

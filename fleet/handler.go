@@ -1,11 +1,8 @@
 package fleet
 
 import (
-	"bufio"
-	"errors"
-	"io"
+	"cmp"
 	"maps"
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -27,12 +24,19 @@ const maxRoutes = 1000
 // Where an [http.ServeMux] serves the request, its pattern is the timer's tag
 // "route". The counters get that tag too if they have no others, or if tags has
 // "route" with an empty value.
+//
+// A tag may have the name of one of latency's fields, such as "count". The points of
+// latency then have it as "tag_count", since a database could not keep the two apart.
 func (w *Writer) Handler(next http.Handler, tags map[string]string) (http.Handler, error) {
-	h := &handler{writer: w, next: next, tags: maps.Clone(tags), routes: map[string]*meters{}}
-	var err error
-	if h.plain, err = h.newMeters(""); err != nil {
+	if err := w.labels.RefuseTags([]string{series.Route}); err != nil {
 		return nil, err
 	}
+	h := &handler{writer: w, next: next, tags: maps.Clone(tags), routes: map[string]*meters{}}
+	plain, err := h.newMeters("")
+	if err != nil {
+		return nil, err
+	}
+	h.plain = plain
 	return h, nil
 }
 
@@ -54,7 +58,8 @@ type meters struct {
 
 func (h *handler) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	var seen response
-	start, class := time.Now(), series.ClassOf(http.StatusInternalServerError)
+	start := time.Now()
+	class := series.ClassOf(http.StatusInternalServerError) // which it stays if next panics
 	defer func() {
 		m := h.meters(r.Pattern) // which a ServeMux has set by now
 		m.requests.add(class, 1)
@@ -96,82 +101,45 @@ func (h *handler) newMeters(route string) (*meters, error) {
 	if _, isMux := h.next.(*http.ServeMux); isMux && route == "" {
 		route = "unmatched"
 	}
-	counted, timed := h.tags, h.tags
-	if given, listed := h.tags[series.Route]; route != "" && given == "" && (listed || len(h.tags) < series.MaxTags) {
-		timed = map[string]string{}
-		maps.Copy(timed, h.tags)
-		if timed[series.Route] = route; listed || len(h.tags) == 0 {
-			counted = timed
-		}
+	counted, timed := h.tagsFor(route)
+	requests, requestsErr := h.counter("requests", counted)
+	bytes, bytesErr := h.counter("bytes", counted)
+	timer, timerErr := h.timer("requests", timed)
+	if err := cmp.Or(requestsErr, bytesErr, timerErr); err != nil {
+		return nil, err
 	}
-	requests, err := series.New("requests", counted)
+	return &meters{requests: requests, bytes: bytes, timer: timer}, nil
+}
+
+// tagsFor returns the tags of a route's counters, and those of its timer.
+func (h *handler) tagsFor(route string) (counted, timed map[string]string) {
+	fixedRoute, listsRoute := h.tags[series.Route]
+	hasRoom := listsRoute || len(h.tags) < series.MaxTags
+	if route == "" || fixedRoute != "" || !hasRoom {
+		return h.tags, h.tags
+	}
+	withRoute := map[string]string{}
+	maps.Copy(withRoute, h.tags)
+	withRoute[series.Route] = route
+	if listsRoute || len(h.tags) == 0 {
+		return withRoute, withRoute
+	}
+	return h.tags, withRoute
+}
+
+func (h *handler) counter(name string, tags map[string]string) (*Counter, error) {
+	key, err := h.writer.key(name, tags)
 	if err != nil {
 		return nil, err
 	}
-	bytes, _ := series.New("bytes", counted) // the same tags have just passed
-	timing, _ := series.New("requests", timed)
-	var m meters
-	var errs [3]error
-	m.requests, errs[0] = h.writer.counter(requests, true)
-	m.bytes, errs[1] = h.writer.counter(bytes, true)
-	m.timer, errs[2] = h.writer.timer(timing)
-	return &m, errors.Join(errs[:]...)
+	return h.writer.tallies.counter(key, true)
 }
 
-// response is what a handler has sent.
-type response struct {
-	status int
-	bytes  int64
-}
-
-// settle keeps the first final status, as net/http does.
-func (r *response) settle(status int) {
-	if r.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
-		r.status = status
+// timer takes any tag that a counter takes, unlike [Writer.Timer].
+func (h *handler) timer(name string, tags map[string]string) (*Timer, error) {
+	key, err := h.writer.key(name, tags)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func (r *response) wrote(n int64) {
-	r.settle(http.StatusOK)
-	r.bytes += n
-}
-
-func (r *response) hooks() httpsnoop.Hooks {
-	return httpsnoop.Hooks{
-		WriteHeader: func(next httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc {
-			return func(status int) {
-				next(status)
-				r.settle(status)
-			}
-		},
-		Write: func(next httpsnoop.WriteFunc) httpsnoop.WriteFunc {
-			return func(p []byte) (int, error) {
-				n, err := next(p)
-				r.wrote(int64(n))
-				return n, err
-			}
-		},
-		ReadFrom: func(next httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
-			return func(src io.Reader) (int64, error) {
-				n, err := next(src)
-				r.wrote(n)
-				return n, err
-			}
-		},
-		Flush: func(next httpsnoop.FlushFunc) httpsnoop.FlushFunc {
-			return func() {
-				next()
-				r.wrote(0)
-			}
-		},
-		Hijack: func(next httpsnoop.HijackFunc) httpsnoop.HijackFunc {
-			return func() (net.Conn, *bufio.ReadWriter, error) {
-				conn, buffered, err := next()
-				if err == nil {
-					r.settle(http.StatusSwitchingProtocols)
-				}
-				return conn, buffered, err
-			}
-		},
-	}
+	return h.writer.tallies.timer(key)
 }

@@ -3,44 +3,32 @@ package fleet
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
-	"github.com/trailcount/trailcount/internal/process/beat"
-	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/writer"
 )
 
-// maxCounters keeps the list of a writer's counters well inside one item.
-const maxCounters = 2000
-
 // Writer publishes the counts of one process. It is safe for concurrent use.
 type Writer struct {
-	link   link
-	writer writer.Writer // the loop's, until Close has stopped it
-	loop   *beat.Loop
-	close  func() error
-
-	thresholds []time.Duration
-
-	mu       sync.Mutex
-	counters cells[Counter, cell]
-	timers   cells[Timer, timerCell]
-	web      map[string]bool // by counter
-	timed    map[string]bool // the timers' names
-	named    bool            // whether the head has all of web and timed
+	link    link
+	labels  record.Labels
+	tallies *tallies
+	runner  *writer.Runner
+	close   func() error
 }
 
 // NewWriter starts a writer. It fails only on a bad Config. While memcached is
 // down the writer keeps counting, and publishes it all afterwards.
 func NewWriter(cfg Config) (*Writer, error) {
-	head, err := history.NewHead(record.App, cfg.Hostname, time.Now())
+	name, err := history.HostName(cfg.Hostname)
+	if err != nil {
+		return nil, err
+	}
+	labels, err := record.NewLabels(cfg.Labels)
 	if err != nil {
 		return nil, err
 	}
@@ -52,71 +40,62 @@ func NewWriter(cfg Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{
-		link: link, web: map[string]bool{},
-		writer:     writer.Writer{History: history.New(head, link.windows, link.maxSeries), Publisher: fleetcache.Publish(link.cache, link.windows, link.timeout)},
-		thresholds: thresholds, timed: map[string]bool{},
-		counters: newCells[Counter, cell](link.maxSeries), timers: newCells[Timer, timerCell](min(link.maxSeries, history.MaxTimed/2)),
+	host := &writer.Host{
+		Name:      name,
+		Labels:    labels,
+		Windows:   link.windows,
+		MaxSeries: link.maxSeries,
+		Timeout:   link.timeout,
+		Cache:     link.cache,
 	}
-	w.writer.Source = (*source)(w)
-	w.loop = beat.Start(func(_ context.Context, now time.Time) bool { return w.writer.Step(now) })
-	w.close = sync.OnceValue(w.finish)
+	w := &Writer{
+		link:    link,
+		labels:  labels,
+		tallies: newTallies(link.maxSeries, thresholds),
+		runner:  host.NewRunner(record.App, ""),
+	}
+	w.close = sync.OnceValue(w.stop)
+	w.runner.Source = w.tallies
+	w.runner.Start()
 	return w, nil
 }
 
 // Counter returns the counter with a name and tags, which may be nil. Tag values
-// may be any text. Names must be printable, and a tag cannot have the name of one
-// of a point's own tags or fields, such as "host".
+// may be any text. Names must be printable, and a tag cannot have the name of a
+// label, or of one of a point's own tags or fields, such as "host".
 //
 // Keep the result where you can: Add costs far less than this lookup.
 func (w *Writer) Counter(name string, tags map[string]string) (*Counter, error) {
-	key, err := series.New(name, tags)
+	key, err := w.key(name, tags)
 	if err != nil {
 		return nil, err
 	}
-	return w.counter(key, false)
+	return w.tallies.counter(key, false)
 }
 
-func (w *Writer) counter(key series.Key, web bool) (*Counter, error) {
-	name := key.Counter()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if was, known := w.web[name]; !known && len(w.web) >= maxCounters {
-		return nil, fmt.Errorf("counter %q: a writer can have %d names; use tags for more", name, maxCounters)
-	} else if !known || web && !was {
-		w.web[name], w.named = web, false
+// Timer returns the timer with a name and tags, which are as for [Writer.Counter].
+// It may have the same name as a counter.
+func (w *Writer) Timer(name string, tags map[string]string) (*Timer, error) {
+	key, err := w.key(name, tags)
+	if err != nil {
+		return nil, err
 	}
-	return w.counters.handle(key, func(c *cell) *Counter { return &Counter{c} }), nil
+	for tag := range tags {
+		if err := series.ValidateTagName(tag); err != nil {
+			return nil, fmt.Errorf("timer %q: %w", name, err)
+		}
+	}
+	return w.tallies.timer(key)
 }
 
-// source is the cells as a [writer.Source].
-type source Writer
-
-// Count takes what has been added in the last whole second or, at the end, in this one.
-func (w *source) Count(h *history.History, now time.Time) writer.Progress {
-	head, through := &h.Head, now.Unix()
-	if head.Stopped {
-		through++
-	}
-	second := max(through-1, head.Through)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.counters.drain(h, second, func(c *cell, s *history.Series) bool { return c.take(h, s, second) })
-	w.timers.drain(h, second, func(c *timerCell, s *history.Series) bool { return c.take(h, s, second) })
-	if !w.named {
-		head.Counters, head.Abilities, w.named = nil, nil, true
-		for _, name := range slices.Sorted(maps.Keys(w.web)) {
-			head.Counters = append(head.Counters, record.Counter{Name: name, Web: w.web[name]})
-		}
-		for _, name := range slices.Sorted(maps.Keys(w.timed)) {
-			topic := record.Topic{Kind: record.Latency, Counter: name}
-			head.Abilities = append(head.Abilities, record.Ability{Topic: topic, Active: true})
-			for _, t := range w.thresholds {
-				head.Abilities = append(head.Abilities, record.Ability{Topic: topic.Within(int64(t)), Active: true})
-			}
+// key returns that of a series, if its names are good.
+func (w *Writer) key(name string, tags map[string]string) (series.Key, error) {
+	for _, label := range w.labels {
+		if _, isTag := tags[label.Name]; isTag {
+			return "", fmt.Errorf("counter %q: %w", name, w.labels.RefuseTags([]string{label.Name}))
 		}
 	}
-	return writer.Progress{Through: through}
+	return series.New(name, tags)
 }
 
 // Close publishes the last counts, and tells the fleet that this writer has
@@ -124,12 +103,9 @@ func (w *source) Count(h *history.History, now time.Time) writer.Progress {
 // if no server took the counts.
 func (w *Writer) Close() error { return w.close() }
 
-func (w *Writer) finish() error {
+func (w *Writer) stop() error {
 	defer w.link.pool.Close()
-	w.loop.Stop()
-	w.writer.History.Head.Stopped = true
-	w.writer.Step(time.Now())
 	ctx, cancel := context.WithTimeout(context.Background(), 2*w.link.timeout)
 	defer cancel()
-	return w.writer.Publisher.Close(ctx)
+	return w.runner.Stop(ctx)
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"math"
@@ -18,8 +17,6 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 )
-
-var fleetSeeds = flag.Uint64("seeds", 3, "how many fleets TestSimulation runs")
 
 const newcomer = "launch.example"
 
