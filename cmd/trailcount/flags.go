@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/influxdata/telegraf/config"
@@ -74,6 +76,8 @@ func (o *options) addAgentFlags() {
 		"report any fewer than `N` hosts as missing")
 	o.BoolVar(&b.RetireOnStop, "retire-on-stop", false,
 		"on a clean stop, tell the fleet that this host is gone and not missing")
+	o.Func("label",
+		"describe this host by a `NAME=VALUE`, such as zone=b, for show's --where and --by; repeats", o.addLabel)
 	o.StringVar(&b.StateFile, "state-file", "",
 		"the `FILE` that counts and log positions are kept in")
 
@@ -88,6 +92,22 @@ func (o *options) addServers(list string) error {
 		servers = []string{list} // for Init to refuse
 	}
 	o.block.Servers = append(o.block.Servers, servers...)
+	return nil
+}
+
+func (o *options) addLabel(label string) error {
+	name, value, found := strings.Cut(label, "=")
+	if !found {
+		return errors.New("it is not NAME=VALUE, as in zone=b")
+	}
+	name = strings.TrimSpace(name)
+	if _, given := o.block.Labels[name]; given {
+		return fmt.Errorf("the label %q is given twice", name)
+	}
+	if o.block.Labels == nil {
+		o.block.Labels = map[string]string{}
+	}
+	o.block.Labels[name] = strings.TrimSpace(value)
 	return nil
 }
 

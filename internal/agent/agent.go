@@ -54,7 +54,7 @@ func Start(cfg *Config, show func(warning string)) (*Agent, error) {
 func assemble(cfg *Config, env *source.Env) *Agent {
 	now := env.Now()
 	a := &Agent{env: env, rank: cfg.Report.Rank(now)}
-	for _, options := range cfg.sources() {
+	for _, options := range cfg.Sources {
 		a.add(options.Open(env))
 	}
 	if a.own == nil {

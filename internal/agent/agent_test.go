@@ -16,6 +16,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -47,9 +48,11 @@ func v1Config(t *testing.T, dir, server string) *Config {
 	require.NoError(t, err)
 	return &Config{
 		Memcached: mempool.Config{Servers: []string{server}, Timeout: testbed.Patience},
-		Prefix:    "web", Windows: windows, Report: Always, Hostname: "web-01", MaxSeries: 10, StateFile: filepath.Join(dir, "state.db"),
-		Keys: []appkeys.Key{{Prefix: "web", Name: "orders", Layout: appkeys.Total}},
-		Logs: []accesslog.Log{{Patterns: []string{filepath.Join(dir, "access.log")}, Kind: kind}},
+		Prefix:    "web", Windows: windows, Report: fleetcache.Always, Hostname: "web-01", MaxSeries: 10, StateFile: filepath.Join(dir, "state.db"),
+		Sources: []source.Options{
+			accesslog.Options{Logs: []accesslog.Log{{Patterns: []string{filepath.Join(dir, "access.log")}, Kind: kind}}},
+			appkeys.Options{Keys: []appkeys.Key{{Prefix: "web", Name: "orders", Layout: appkeys.Total}}},
+		},
 	}
 }
 
@@ -135,15 +138,17 @@ func annexConfig(t *testing.T, dir, server string) *Config {
 	cfg := v1Config(t, dir, server)
 	sales, err := appkeys.NewTemplate("web", "sales_{country}", "")
 	require.NoError(t, err)
-	cfg.Logs[0].Kind, err = logcount.NewKind(logcount.Options{Tags: []string{"vhost"}, Top: []string{"client"}})
+	logs, keys := accesslog.Of(cfg.Sources), appkeys.Of(cfg.Sources)
+	logs.Logs[0].Kind, err = logcount.NewKind(logcount.Options{Tags: []string{"vhost"}, Top: []string{"client"}})
 	require.NoError(t, err)
-	cfg.Keys, cfg.Windows.Lengths, cfg.MaxSeries, cfg.Period = append(cfg.Keys, sales), []window.Length{300}, 1, 60
+	logs.Period, keys.Keys = 60, append(keys.Keys, sales)
+	cfg.Sources, cfg.Windows.Lengths, cfg.MaxSeries = []source.Options{logs, keys}, []window.Length{300}, 1
 	return cfg
 }
 
 func requireNoNotesAreDropped(t *testing.T, cfg *Config, saved statefile.Contents, now time.Time) {
 	env := cfg.env(nil, fleetcache.NewCache(cfg.Prefix, nil, warn.New(func(warning string) { t.Error(warning) })))
-	runner := cfg.sources()[0].Open(env).Writer()
+	runner := cfg.Sources[0].Open(env).Writer()
 	defer runner.Finish(t.Context())
 	logs, part := runner.Source.(writer.Resumer), saved.Parts[statefile.Logs]
 	logs.Resume(part.Snapshot, part.Notes, true, now)

@@ -48,8 +48,7 @@ type Config struct {
 	// Period is 0 if there are none.
 	Period       window.Length
 	RetireOnStop bool
-	// Sources are those beside logs and keys.
-	Sources []source.Options
+	Sources      []source.Options
 }
 
 // Connect returns the pool, which is nil if there are no servers.
@@ -75,32 +74,36 @@ func (c *Config) Host(cache *fleetcache.Cache) *writer.Host {
 
 func (c *Config) env(pool *mempool.Pool, cache *fleetcache.Cache) *source.Env {
 	host := c.Host(cache)
-	host.State = statefile.NewStore(c.StateFile, statefile.Owner{Host: c.Hostname, Prefix: string(c.Prefix)}, cache.Log)
+	owner := statefile.Owner{Host: c.Hostname, Prefix: string(c.Prefix)}
+	host.State = statefile.NewStore(c.StateFile, owner, cache.Log)
 	return &source.Env{Host: host, Prefix: c.Prefix, Pool: pool, Log: cache.Log, Reports: c.Report}
-}
-
-func (c *Config) sources() []source.Options {
-	return append([]source.Options{accesslog.Options{Logs: c.Logs, Period: c.Period}, c.keys()}, c.Sources...)
-}
-
-func (c *Config) keys() appkeys.Options {
-	return appkeys.Options{Keys: c.Keys, DiscoveryInterval: c.DiscoveryInterval}
 }
 
 // KeysOn returns what reading the keys from a pool needs.
 func (c *Config) KeysOn(pool *mempool.Pool, log *warn.Log) *appkeys.Config {
-	return c.keys().On(pool, c.Prefix, c.Host(nil), log)
+	return appkeys.Options{Keys: c.Keys, DiscoveryInterval: c.DiscoveryInterval}.On(pool, c.Prefix, c.Host(nil), log)
+}
+
+// CheckLabels refuses a label with the name of a source's tag, which a question could not tell from it.
+func (c *Config) CheckLabels() error {
+	var tags []string
+	for _, options := range c.Sources {
+		if tagged, ok := options.(source.Tagged); ok {
+			tags = append(tags, tagged.TagNames()...)
+		}
+	}
+	return c.Labels.RefuseTags(tags)
 }
 
 // Reconcile refuses blocks that would emit the same series or share a state
 // file, and gives those with one prefix a default state file each.
 func Reconcile(blocks []*Config) error {
-	for i, b := range blocks {
-		for j, a := range blocks[:i] {
-			if b.StateFile == a.StateFile && b.StateFile == statefile.DefaultPath(string(b.Prefix)) {
-				b.StateFile = statefile.DefaultPath(string(b.Prefix) + " " + strconv.Itoa(i+1))
+	for i, block := range blocks {
+		for j, earlier := range blocks[:i] {
+			if block.StateFile == earlier.StateFile && block.hasDefaultStateFile() {
+				block.StateFile = statefile.DefaultPath(string(block.Prefix) + " " + strconv.Itoa(i+1))
 			}
-			if err := conflict(a, b); err != nil {
+			if err := earlier.conflict(block); err != nil {
 				return fmt.Errorf("blocks %d and %d: %w", j+1, i+1, err)
 			}
 		}
@@ -108,15 +111,29 @@ func Reconcile(blocks []*Config) error {
 	return nil
 }
 
-func conflict(a, b *Config) error {
-	if filepath.Clean(a.StateFile) == filepath.Clean(b.StateFile) {
-		return fmt.Errorf("state_file: both use %s", a.StateFile)
+func (c *Config) hasDefaultStateFile() bool {
+	return c.StateFile == statefile.DefaultPath(string(c.Prefix))
+}
+
+func (c *Config) conflict(other *Config) error {
+	if filepath.Clean(c.StateFile) == filepath.Clean(other.StateFile) {
+		return fmt.Errorf("state_file: both use %s", c.StateFile)
 	}
-	if a.Prefix == b.Prefix && len(a.Logs) > 0 && len(b.Logs) > 0 {
-		return fmt.Errorf("access_log: both count logs under prefix %q, which makes the same series: put the tables in one block", a.Prefix)
+	var shared source.Shared
+	if c.Prefix == other.Prefix {
+		shared.Prefix = c.Prefix
 	}
-	if !slices.ContainsFunc(a.Windows.Lengths, func(l window.Length) bool { return slices.Contains(b.Windows.Lengths, l) }) {
-		return nil
+	shared.Window = slices.ContainsFunc(c.Windows.Lengths, func(l window.Length) bool {
+		return slices.Contains(other.Windows.Lengths, l)
+	})
+	for _, options := range c.Sources {
+		conflicting, ok := options.(source.Conflicting)
+		if !ok {
+			continue
+		}
+		if err := conflicting.Conflict(other.Sources, shared); err != nil {
+			return err
+		}
 	}
-	return appkeys.Distinct(slices.Concat(a.Keys, b.Keys))
+	return nil
 }

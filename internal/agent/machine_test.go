@@ -18,6 +18,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
@@ -238,9 +239,12 @@ func (m *machine) config() *Config {
 	kind, err := logcount.NewKind(s.log)
 	require.NoError(m.t, err)
 	cfg := &Config{
-		Memcached: mempool.Config{Timeout: simulatedTimeout}, Prefix: "web", Windows: windows, Report: Auto, Hostname: m.name,
-		MaxSeries: s.maxSeries, StateFile: m.statePath(), Period: window.Length(s.period / time.Second), RetireOnStop: s.retireOnStop,
-		Logs: []accesslog.Log{{Patterns: []string{filepath.Join(m.dir, "*.log")}, Kind: kind}},
+		Memcached: mempool.Config{Timeout: simulatedTimeout}, Prefix: "web", Windows: windows, Report: fleetcache.Auto, Hostname: m.name,
+		MaxSeries: s.maxSeries, StateFile: m.statePath(), RetireOnStop: s.retireOnStop,
+		Sources: []source.Options{accesslog.Options{
+			Logs:   []accesslog.Log{{Patterns: []string{filepath.Join(m.dir, "*.log")}, Kind: kind}},
+			Period: window.Length(s.period / time.Second),
+		}},
 	}
 	if s.unwritable {
 		cfg.StateFile = filepath.Join(os.DevNull, "state.db")

@@ -13,6 +13,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 )
 
 // account is what the oracle keeps of a machine, beside its requests.
@@ -135,7 +136,7 @@ func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 
 // untimed reports whether the machine has latency = false, or had when the reporter last saw its head.
 func (m *machine) untimed(seen *record.Head) bool {
-	return m.process != nil && !m.process.cfg.Logs[0].Kind.Latency || seen != nil && seen.Off&(1<<record.Latency) != 0
+	return m.process != nil && !accesslog.Of(m.process.cfg.Sources).Logs[0].Kind.Latency || seen != nil && seen.Off&(1<<record.Latency) != 0
 }
 
 // kept leaves out the requests whose log, state file and copy in memcached all are gone.

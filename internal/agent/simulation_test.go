@@ -16,6 +16,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/logcount"
+	"github.com/trailcount/trailcount/internal/testbed/seeds"
 )
 
 const newcomer = "launch.example"
@@ -462,24 +463,21 @@ func TestSimulation(t *testing.T) {
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			n := all[name]
 			t.Logf("%-22s %9d right, %9d marked, %7d excused", name, n[pointRight], n[pointMarked], n[pointExcused])
-			if name != "trailcount_missing" && n[pointRight] < (n[pointMarked]+n[pointExcused])/10 {
+			if name != "trailcount_missing" && !seeds.Few() && n[pointRight] < (n[pointMarked]+n[pointExcused])/10 {
 				t.Errorf("too few points of %s were complete to show anything", name)
 			}
 		}
 	})
-	for seed := range *fleetSeeds {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			inFleet(t, seed, 1+int(seed%2), func(w *fleetWorld) {
-				newFleetSimulation(w).live()
-				mu.Lock()
-				defer mu.Unlock()
-				for name, counts := range w.verdicts {
-					for verdict, n := range counts {
-						all.add(name, verdict, n)
-					}
+	seeds.Run(t, 5, func(t *testing.T, seed uint64) {
+		inFleet(t, seed, 1+int(seed%2), func(w *fleetWorld) {
+			newFleetSimulation(w).live()
+			mu.Lock()
+			defer mu.Unlock()
+			for name, counts := range w.verdicts {
+				for verdict, n := range counts {
+					all.add(name, verdict, n)
 				}
-			})
+			}
 		})
-	}
+	})
 }

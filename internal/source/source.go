@@ -68,6 +68,25 @@ type Reporter interface {
 	Stop()
 }
 
+// Tagged is options that split counts by tags, or rank items. A label cannot have any of their names.
+type Tagged interface {
+	TagNames() []string
+}
+
+// Conflicting is options that two blocks of one file may not both have.
+type Conflicting interface {
+	// Conflict says why these options cannot go with another block's.
+	Conflict(other []Options, shared Shared) error
+}
+
+// Shared is what two blocks have in common.
+type Shared struct {
+	// Prefix is empty if theirs differ.
+	Prefix record.Prefix
+	// Window is set if some window is in both.
+	Window bool
+}
+
 // Checker is options that trailcount check can test against the world.
 type Checker interface {
 	Check(ctx context.Context, findings Findings)

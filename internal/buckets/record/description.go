@@ -49,10 +49,22 @@ func (l Label) validate() error {
 	switch {
 	case !series.IsClean(l.Name) || strings.ContainsAny(l.Name, " ,=!+"):
 		return fmt.Errorf("the name %.80q must be 1 to 255 bytes of printable text, with no space and none of \\,=!+", l.Name)
-	case slices.Contains(builtinNames, l.Name):
+	case slices.Contains(builtinNames, strings.ToLower(l.Name)):
 		return fmt.Errorf("the name %q is built in: choose one that is not among %v", l.Name, builtinNames)
+	case strings.Contains(l.Value, "${"): // every host would have the same value
+		return fmt.Errorf("%s: %.80q names an environment variable that is not set", l.Name, l.Value)
 	case !series.IsClean(l.Value):
 		return fmt.Errorf("%s: the value %.80q must be 1 to 255 bytes of printable text, with no backslash", l.Name, l.Value)
+	}
+	return nil
+}
+
+// RefuseTags fails if a label has the name of one of some tags.
+func (l Labels) RefuseTags(tags []string) error {
+	for _, tag := range tags {
+		if l.Has(tag) {
+			return fmt.Errorf("labels: %q is the name of a tag too, and a question could not tell the two apart", tag)
+		}
 	}
 	return nil
 }

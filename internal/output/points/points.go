@@ -5,6 +5,8 @@
 package points
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/influxdata/telegraf"
@@ -67,6 +69,7 @@ func totalPoint(measurement string, t *sums.Total) telegraf.Metric {
 
 func latencyPoint(measurement string, l *sums.Latency) telegraf.Metric {
 	m := seriesPoint(measurement, &l.Scope, l.Series)
+	renameTagsLikeFields(m)
 	durations := DurationsOf(l.Histogram)
 	m.AddField("count", durations.Count)
 	if durations.Count > 0 {
@@ -81,4 +84,21 @@ func latencyPoint(measurement string, l *sums.Latency) telegraf.Metric {
 	m.AddField("hosts", int64(l.Hosts))
 	m.AddField("missing", int64(l.Missing))
 	return m
+}
+
+// renameTagsLikeFields puts tag_ before the name of each tag that is also that of one of latency's
+// fields, which a database could not keep apart. Only a Go service's HTTP handler can have such a tag.
+func renameTagsLikeFields(m telegraf.Metric) {
+	for _, tag := range slices.Clone(m.TagList()) {
+		isField := tag.Key == "count" || slices.Contains(DurationFields[:], tag.Key) || strings.HasPrefix(tag.Key, "within_")
+		if !isField {
+			continue
+		}
+		name := "tag_" + tag.Key
+		for m.HasTag(name) {
+			name = "tag_" + name
+		}
+		m.RemoveTag(tag.Key)
+		m.AddTag(name, tag.Value)
+	}
 }

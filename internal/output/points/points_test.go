@@ -8,6 +8,7 @@ import (
 	"github.com/influxdata/telegraf"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
@@ -62,5 +63,22 @@ func TestAThresholdIsAWholeNumberOfOneUnit(t *testing.T) {
 		"250us": 250 * time.Microsecond, "1500us": 1500 * time.Microsecond, "2500ms": 2500 * time.Millisecond, "90s": 90 * time.Second, "5m": 5 * time.Minute,
 	} {
 		require.Equal(t, want, points.Threshold(d))
+	}
+}
+
+func TestNoTagOfLatencyHasTheNameOfAField(t *testing.T) {
+	tags := map[string]string{"count": "a", "tag_count": "b", "p99_ms": "c", "within_1s": "d", "budget_ms": "e"}
+	key, err := series.New("requests", tags)
+	require.NoError(t, err)
+	all := emitted(sums.Report{
+		Totals:    []sums.Total{{Series: key}},
+		Latencies: []sums.Latency{{Series: key, Histogram: summary.NewHistogram([]time.Duration{time.Second})}},
+	})
+	require.Subset(t, all[0].Tags(), tags, "a total has no such fields")
+	require.Subset(t, all[1].Tags(), map[string]string{
+		"tag_tag_count": "a", "tag_count": "b", "tag_p99_ms": "c", "tag_within_1s": "d", "budget_ms": "e",
+	})
+	for field := range all[1].Fields() {
+		require.False(t, all[1].HasTag(field), field)
 	}
 }

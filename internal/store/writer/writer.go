@@ -34,8 +34,6 @@ type Writer struct {
 	Source Source
 	// Save keeps a snapshot and a [Keeper]'s notes through a restart. It may be nil.
 	Save func(statefile.Part)
-	// Commit is Save for notes of one part.
-	Commit func(s *history.Snapshot, notes []byte)
 	// Clock notices a clock that is set ahead. The history sees for itself that one was set back.
 	Clock clock.Watch
 
@@ -100,27 +98,9 @@ func (c *commits) due(p Progress, now int64) bool {
 	return p.Urgent || (c.pending && allowed)
 }
 
-type wholeKeeper interface {
-	Source
-	Notes() []byte
-	Committed(*history.Snapshot)
-}
-
-type onePart struct{ wholeKeeper }
-
-func (k onePart) Notes() [][]byte { return [][]byte{k.wholeKeeper.Notes()} }
-
-func (w *Writer) keeper() (Keeper, bool) {
-	if whole, ok := w.Source.(wholeKeeper); ok {
-		return onePart{whole}, true
-	}
-	keeper, ok := w.Source.(Keeper)
-	return keeper, ok
-}
-
 // takeNotes makes a new page of each part of a keeper's notes that has changed.
 func (w *Writer) takeNotes(head *record.Head) {
-	keeper, ok := w.keeper()
+	keeper, ok := w.Source.(Keeper)
 	if !ok {
 		return
 	}
@@ -146,10 +126,7 @@ func (w *Writer) commit(s *history.Snapshot, now int64) {
 	if w.Save != nil {
 		w.Save(statefile.Part{Snapshot: s, Notes: w.notes})
 	}
-	if w.Commit != nil {
-		w.Commit(s, w.notes[0])
-	}
-	if keeper, ok := w.keeper(); ok {
+	if keeper, ok := w.Source.(Keeper); ok {
 		keeper.Committed(s)
 	}
 	written := w.commits.changedBytes(s.Pages) + w.commits.changedBytes(w.notePages)

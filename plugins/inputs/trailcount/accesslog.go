@@ -49,6 +49,7 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 		})
 		earlier = append(earlier, table.Files...)
 	}
+	c.Sources = append(c.Sources, accesslog.Options{Logs: c.Logs, Period: c.Period})
 	return nil
 }
 

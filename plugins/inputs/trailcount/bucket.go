@@ -34,6 +34,7 @@ func (t *Trailcount) checkBuckets(c *agent.Config) error {
 	if err := appkeys.Distinct(c.Keys); err != nil {
 		return err
 	}
+	c.Sources = append(c.Sources, appkeys.Options{Keys: c.Keys, DiscoveryInterval: c.DiscoveryInterval})
 	if c.Memcached.Protocol == mempool.Binary {
 		return refusePatterns(c.Keys)
 	}

@@ -37,6 +37,7 @@ func (t *Trailcount) check() (*agent.Config, error) {
 		t.checkAccessLogs,
 		t.checkStatsD,
 		t.checkHost,
+		t.checkLabels,
 	}
 	for _, step := range steps {
 		if err := step(c); err != nil {
@@ -75,13 +76,21 @@ func (t *Trailcount) checkTimes(c *agent.Config) (err error) {
 	return err
 }
 
-func (t *Trailcount) checkHost(c *agent.Config) error {
+func (t *Trailcount) checkHost(c *agent.Config) (err error) {
 	if strings.Contains(t.Hostname, "${") { // every host would have the same name
 		return fmt.Errorf("hostname: %.80q names an environment variable that is not set", t.Hostname)
 	}
-	head, err := history.NewHead(record.None, t.Hostname, time.Now())
-	c.Hostname = head.Host
+	c.Hostname, err = history.HostName(t.Hostname)
 	return err
+}
+
+// checkLabels comes after the sources, whose tags it needs.
+func (t *Trailcount) checkLabels(c *agent.Config) (err error) {
+	c.Labels, err = record.NewLabels(t.Labels)
+	if err != nil {
+		return err
+	}
+	return c.CheckLabels()
 }
 
 func durations(list []config.Duration) []time.Duration {

@@ -36,6 +36,7 @@ type Trailcount struct {
 	Period            config.Duration   `toml:"period"`
 	RetireOnStop      bool              `toml:"retire_on_stop"`
 	Hostname          string            `toml:"hostname"`
+	Labels            map[string]string `toml:"labels"`
 	StateFile         string            `toml:"state_file"`
 	Connections       int               `toml:"connections"`
 	Timeout           config.Duration   `toml:"timeout"`

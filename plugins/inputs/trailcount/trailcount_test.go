@@ -31,8 +31,9 @@ func TestSampleConfigLoadsAndShowsTheDefaults(t *testing.T) {
 	full := load(t, regexp.MustCompile(`(?m)^ *(tls_|username|password|hostname|state_file).*$`).ReplaceAllString(text, ""))
 	require.NoError(t, full.Init())
 	require.Len(t, full.settings.Keys, 3)
-	require.Len(t, full.settings.Sources, 1)
-	full.settings.Sources = nil
+	require.Equal(t, "b", full.settings.Labels.Value("zone"))
+	require.Len(t, full.settings.Sources, len(plain.settings.Sources)+1)
+	full.settings.Labels, full.settings.Sources, plain.settings.Sources = nil, nil, nil
 	full.settings.Keys, full.settings.Logs, plain.settings.Logs = nil, nil, nil
 	require.Equal(t, plain.settings, full.settings)
 }
@@ -48,10 +49,13 @@ func TestOptionsThatWouldDoNothingOrSomethingElseAreNamed(t *testing.T) {
 	const block = "[[inputs.trailcount]]\nservers = ['127.0.0.1:1']\n"
 	const log, bucket = "[[inputs.trailcount.access_log]]\nfiles = ['a.log']\n", "[[inputs.trailcount.bucket]]\nkeys = ['a']\n"
 	for text, want := range map[string]string{
-		block + log + "period = '1h'":              "period: it belongs to the block",
-		block + bucket + "period = '1h'":           "period: it belongs to the block",
-		block + "thresholds = ['300']\n" + log:     `thresholds: "300" is not a duration with a unit`,
-		"[[inputs.trailcount]]\nprotocol = 'meta'": "protocol:",
+		block + log + "period = '1h'":                                               "period: it belongs to the block",
+		block + bucket + "period = '1h'":                                            "period: it belongs to the block",
+		block + "thresholds = ['300']\n" + log:                                      `thresholds: "300" is not a duration with a unit`,
+		block + "labels = {host = 'a'}":                                             `labels: the name "host" is built in`,
+		block + "labels = {vhost = 'a'}\n" + log + "tags = ['vhost']":               `labels: "vhost" is the name of a tag`,
+		block + "labels = {city = 'a'}\n" + bucket + "templates = ['sales_{city}']": `labels: "city" is the name of a tag`,
+		"[[inputs.trailcount]]\nprotocol = 'meta'":                                  "protocol:",
 	} {
 		require.ErrorContains(t, load(t, text).Init(), want, text)
 	}
