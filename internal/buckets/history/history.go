@@ -182,7 +182,8 @@ func (h *History) forgetFuture(now int64) {
 	// The pages that hold this second stay, and may have counts in later ones.
 	present := record.Counts.PageAt(h.windows.Longest().Width(), now).Range()
 	head := &h.Head
-	head.LostBefore = min(head.Beat()+1, present.To)
+	// After an earlier step back, those may lie past the last beat too.
+	head.LostBefore = min(max(head.LostBefore, head.Beat()+1), present.To)
 	head.Began = min(head.Began, now)
 	head.Through = min(head.Through, now)
 	head.BlurredBefore = min(head.BlurredBefore, now)

@@ -157,3 +157,12 @@ func TestSecondsThatAShortStepBackRepeatsAreMarked(t *testing.T) {
 		s.now++
 	}
 }
+
+func TestASecondStepBackDoesNotUnmarkWhatTheFirstLeftInTheFuture(t *testing.T) {
+	s := newShop(t, 40)
+	s.agentOffset = 0
+	s.run(1)
+	s.agentOffset = -10
+	s.appOffset = -10
+	s.requireRecovery(130)
+}
