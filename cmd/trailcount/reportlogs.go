@@ -99,6 +99,9 @@ func (o *reportOptions) configuredTables() ([]accesslog.Log, error) {
 // that two tables match comes first with the first one's kind, which is the one that counts.
 func findLogs(tables []accesslog.Log) (logs []report.Log, unmatched []string, err error) {
 	for _, table := range tables {
+		for _, address := range table.Sockets { // what was sent there cannot be read again
+			unmatched = append(unmatched, address.String())
+		}
 		for _, pattern := range table.Patterns {
 			names, err := withRotations(pattern)
 			if errors.Is(err, follow.ErrNoMatch) {

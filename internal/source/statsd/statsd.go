@@ -25,6 +25,9 @@ type Options struct {
 	Thresholds []time.Duration
 }
 
+// TagNames makes the options [source.Tagged].
+func (o Options) TagNames() []string { return o.Tags }
+
 // Check makes the options a [source.Checker].
 func (o Options) Check(_ context.Context, findings source.Findings) {
 	datagram.Check("StatsD", o.Listen, findings)

@@ -9,6 +9,7 @@ import (
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
+	"github.com/trailcount/trailcount/internal/source/datagram"
 	"github.com/trailcount/trailcount/internal/source/follow"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 )
@@ -36,7 +37,8 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 		if err := table.vet("an access_log", t.Log); err != nil {
 			return err
 		}
-		if err := checkFiles(table.Files, earlier); err != nil {
+		patterns, sockets, err := checkFiles(table.Files, earlier)
+		if err != nil {
 			return err
 		}
 		kind, err := t.kindOf(table)
@@ -44,7 +46,8 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 			return err
 		}
 		c.Logs = append(c.Logs, accesslog.Log{
-			Patterns: table.Files,
+			Patterns: patterns,
+			Sockets:  sockets,
 			Kind:     kind,
 		})
 		earlier = append(earlier, table.Files...)
@@ -53,20 +56,29 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 	return nil
 }
 
-// checkFiles checks one table's patterns, given those of the tables before it.
-func checkFiles(patterns, earlier []string) error {
-	if len(patterns) == 0 {
-		return errors.New("files: an access_log has none")
+// checkFiles sorts one table's files into patterns and addresses, given those of the tables before it.
+func checkFiles(files, earlier []string) (patterns []string, sockets []datagram.Address, err error) {
+	if len(files) == 0 {
+		return nil, nil, errors.New("files: an access_log has none")
 	}
-	for _, pattern := range patterns {
-		if slices.Contains(earlier, pattern) {
-			return fmt.Errorf("files: %q is in two access_log tables", pattern)
+	for _, text := range files {
+		if slices.Contains(earlier, text) {
+			return nil, nil, fmt.Errorf("files: %q is in two access_log tables", text)
 		}
-		if err := follow.ValidatePattern(pattern); err != nil {
-			return err
+		if datagram.IsAddress(text) {
+			address, err := datagram.ParseAddress(text)
+			if err != nil {
+				return nil, nil, fmt.Errorf("files: %w", err)
+			}
+			sockets = append(sockets, address)
+			continue
 		}
+		if err := follow.ValidatePattern(text); err != nil {
+			return nil, nil, err
+		}
+		patterns = append(patterns, text)
 	}
-	return nil
+	return patterns, sockets, nil
 }
 
 // kindOf returns how a table's lines are read, and what is counted of them.

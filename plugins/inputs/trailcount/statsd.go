@@ -7,13 +7,14 @@ import (
 
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/appcount"
 	"github.com/trailcount/trailcount/internal/source/datagram"
 	"github.com/trailcount/trailcount/internal/source/statsd"
 )
 
-// maxStatsD limits a block's statsd tables, each of which is a writer of its own.
-const maxStatsD = 16
+// maxAddresses limits those that a block listens at.
+const maxAddresses = 32
 
 // StatsD is one statsd table.
 type StatsD struct {
@@ -22,21 +23,31 @@ type StatsD struct {
 	misplaced
 }
 
+// checkStatsD comes after checkAccessLogs, whose addresses it must not take.
 func (t *Trailcount) checkStatsD(c *agent.Config) error {
-	if len(t.StatsD) > maxStatsD {
-		return fmt.Errorf("statsd: %d addresses given, the limit is %d", len(t.StatsD), maxStatsD)
+	var addresses []datagram.Address
+	for _, log := range accesslog.Of(c.Sources).Logs {
+		addresses = append(addresses, log.Sockets...)
 	}
-	var earlier []datagram.Address
 	for _, table := range t.StatsD {
 		options, err := t.statsdOptions(table)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(earlier, options.Listen) {
-			return fmt.Errorf("statsd: %s is given twice", options.Listen)
-		}
-		earlier = append(earlier, options.Listen)
+		addresses = append(addresses, options.Listen)
 		c.Sources = append(c.Sources, options)
+	}
+	return checkAddresses(addresses)
+}
+
+func checkAddresses(addresses []datagram.Address) error {
+	if len(addresses) > maxAddresses {
+		return fmt.Errorf("statsd and files: %d addresses given, the limit is %d", len(addresses), maxAddresses)
+	}
+	for i, address := range addresses {
+		if slices.Contains(addresses[:i], address) {
+			return fmt.Errorf("statsd and files: %s is given twice", address)
+		}
 	}
 	return nil
 }
