@@ -94,14 +94,15 @@ func (o *Output) String() string {
 type Process struct {
 	*exec.Cmd
 	// Log is the program's stderr, and its stdout unless that was redirected.
-	Log    Output
-	exited chan struct{}
+	Log     Output
+	Started time.Time
+	exited  chan struct{}
 }
 
 // Start starts a command.
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p := &Process{Cmd: cmd, exited: make(chan struct{})}
+	p := &Process{Cmd: cmd, Started: time.Now(), exited: make(chan struct{})}
 	cmd.Stderr, cmd.WaitDelay = &p.Log, time.Second
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.Log
