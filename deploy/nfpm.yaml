@@ -13,6 +13,8 @@ contents:
   - {dst: /etc/trailcount, type: dir}
   - {src: plugins/inputs/trailcount/sample.conf, dst: /etc/trailcount/trailcount.conf, type: config|noreplace}
   - {src: deploy/execd.conf, dst: /etc/trailcount/execd.conf.example}
+  - {src: deploy/billing.conf, dst: /usr/share/trailcount/billing.conf}
+  - {src: deploy/kubernetes, dst: /usr/share/trailcount/kubernetes, type: tree}
   - {src: deploy/nutcracker.yml, dst: /usr/share/trailcount/nutcracker.yml}
   - {src: deploy/grafana, dst: /usr/share/trailcount/grafana, type: tree}
   - {src: deploy/prometheus, dst: /usr/share/trailcount/prometheus, type: tree}

@@ -111,13 +111,13 @@ func (a *Agent) standForElection(h *history.History, now time.Time) {
 
 // Stop commits and publishes what has been counted, and returns within 4 s even
 // if memcached hangs. A host that retires has the totals of its last periods.
-func (a *Agent) Stop() (periods []sums.Total) {
+func (a *Agent) Stop() (last sums.Bill) {
 	ctx, cancel := context.WithTimeout(context.Background(), a.env.StopTimeout())
 	defer cancel()
 	return a.stop(ctx)
 }
 
-func (a *Agent) stop(ctx context.Context) (periods []sums.Total) {
+func (a *Agent) stop(ctx context.Context) (last sums.Bill) {
 	a.own.Halt() // after which nothing more is started
 	a.fleet.stopReading()
 	var stopping sync.WaitGroup
@@ -140,10 +140,10 @@ func (a *Agent) stop(ctx context.Context) (periods []sums.Total) {
 	}
 	for _, s := range a.sources {
 		if w := s.Writer(); w != nil && w.History.Retired() {
-			periods = append(periods, s.Gather(a.env.Now(), true).Periods...)
+			last.Add(s.Gather(a.env.Now(), true).Periods)
 		}
 	}
-	return periods
+	return last
 }
 
 func (a *Agent) writers() []*writer.Runner { return append([]*writer.Runner{a.own}, a.others...) }

@@ -199,7 +199,7 @@ func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 	for _, top := range r.Tops {
 		got = append(got, describe(series.Key(top.Counter), top.Window, top.Items, top.Missing))
 	}
-	for _, total := range result.Periods {
+	for _, total := range result.Periods.Totals {
 		if total.Series.Counter() == "bytes" {
 			got = append(got, describe(total.Series, total.Window, time.Unix(total.End, 0).UTC().Format("to 15:04"), total.Sum(), total.Seconds, total.Missing))
 		}

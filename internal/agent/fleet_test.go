@@ -125,7 +125,7 @@ func (w *fleetWorld) gather() (reports []sums.Report) {
 	}
 	gathering.Wait()
 	for i, m := range asked {
-		m.bill(results[i].Periods)
+		m.bill(results[i].Periods.Totals)
 		// Alone, a host cannot know that its clock is wrong.
 		if m.drift.Load() == 0 {
 			m.judgeOwn(results[i].Host)

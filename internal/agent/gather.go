@@ -18,7 +18,8 @@ type Result struct {
 	// Fleet has what falls to this agent to report.
 	Fleet sums.Report
 	// Host has its own totals in the windows, and Periods in the periods that have ended.
-	Host, Periods []sums.Total
+	Host    []sums.Total
+	Periods sums.Bill
 	// HostLatencies has its own latency in the windows, with no tags.
 	HostLatencies []sums.Latency
 	// Health has the fields of the health point. Counts are since the agent started.
@@ -40,7 +41,7 @@ func (a *Agent) Gather(now time.Time) Result {
 	result.Health = a.health(&result.Fleet)
 	for _, s := range a.sources {
 		output := s.Gather(now, false)
-		result.Periods = append(result.Periods, output.Periods...)
+		result.Periods.Add(output.Periods)
 		result.Health = addFigures(result.Health, output.Health)
 	}
 	return result

@@ -71,6 +71,8 @@ type machine struct {
 	rotated    []string // the newest first
 	// garbled makes the server log in a format that the agent does not have.
 	garbled bool
+	// late is how long before their lines are written the server stamps its requests.
+	late time.Duration
 
 	process *process // nil while no agent runs
 	writers []record.WriterID
@@ -158,7 +160,7 @@ func (m *machine) setClock(drift int64) {
 
 // serve logs a request of this second.
 func (m *machine) serve(r request) {
-	now := m.clock()
+	now := m.clock().Add(-m.late)
 	r.second = time.Now().Unix() + m.skew
 	m.requests = append(m.requests, r)
 	layout := "%s %s [%s] \"GET /%d HTTP/1.1\" %d %d %.6f\n"
@@ -191,6 +193,9 @@ const (
 	renaming    = "renaming"
 	copying     = "copytruncate"
 	compressing = "compress"
+	withZstd    = "zstd"
+	// damaging packs a file and loses its end, as on a disk that is full.
+	damaging = "a packer that fails"
 )
 
 func (m *machine) rotate(way string) {
@@ -215,6 +220,10 @@ func (m *machine) rotate(way string) {
 		require.NoError(m.t, errors.Join(err, packer.Close(), os.Remove(m.logPath())))
 		name += ".gz"
 		m.appendTo(name, packed.Bytes())
+	case withZstd, damaging:
+		require.NoError(m.t, os.Remove(m.logPath()))
+		name += ".zst"
+		m.appendTo(name, m.packWithZstd(text, way == damaging))
 	}
 	m.rotated = slices.Insert(m.rotated, 0, name)
 	m.appendTo(m.logPath(), nil)
@@ -276,7 +285,7 @@ func (m *machine) start() {
 func (m *machine) stop() {
 	m.note("stops")
 	p := m.process
-	m.bill(p.Stop())
+	m.bill(p.Stop().Totals)
 	m.process, m.endedAt, m.retired = nil, m.clock().Unix(), p.cfg.RetireOnStop
 }
 

@@ -50,7 +50,7 @@ type Output struct {
 	// Health has fields for the health point. Those of one name, from any sources, are added up.
 	Health []record.Figure
 	// Periods are the host's totals over periods that have ended.
-	Periods []sums.Total
+	Periods sums.Bill
 }
 
 // Reporter is a source that makes totals of its own, in the agents that the election gives that duty.

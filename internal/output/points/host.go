@@ -8,6 +8,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
 // Host returns a trailcount_host point.
@@ -32,6 +33,19 @@ func Period(t *sums.Total, host string) telegraf.Metric {
 	m.AddTag("period", t.Window.String())
 	m.AddField("missing", int64(t.Missing))
 	m.SetTime(m.Time().Add(-t.Window.Duration()))
+	return m
+}
+
+// Unbilled returns a trailcount_unbilled point, at the period's start, so that a later one replaces it.
+func Unbilled(u sums.Unbilled, host string) telegraf.Metric {
+	tags := map[string]string{
+		"host":   host,
+		"origin": record.Log.String(),
+		"period": window.Length(u.Span.To - u.Span.From).String(),
+		"prefix": u.Prefix,
+	}
+	m := metric.New("trailcount_unbilled", tags, nil, time.Unix(u.Span.From, 0))
+	m.AddField("seconds", u.Seconds)
 	return m
 }
 

@@ -61,8 +61,7 @@ func (o *opened) Gather(now time.Time, last bool) source.Output {
 	if last {
 		limit = math.MaxInt
 	}
-	bill := o.logs.Periods.Take(limit, now)
-	return source.Output{Health: o.logs.Health.Load().figures(), Periods: bill.Totals}
+	return source.Output{Health: o.logs.Health.Load().figures(), Periods: o.logs.Periods.Take(limit, now)}
 }
 
 // noLogs gives the health point its fields in a block that has no logs.

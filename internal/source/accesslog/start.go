@@ -73,6 +73,12 @@ func (s *Source) SkipToEnds(now time.Time) {
 }
 
 func (s *Source) startInputs(from startingPoint, now time.Time) {
+	for _, l := range s.cfg.Logs {
+		if err := l.Kind.Format.TimeError(); err != nil {
+			s.log.Warn("time "+l.Patterns[0], fmt.Errorf(
+				"%s: %w; its lines count when they are read, and a backlog is marked as lost", l.Patterns[0], err))
+		}
+	}
 	for _, in := range s.inputs {
 		in.start(from, now)
 	}

@@ -80,3 +80,16 @@ func TestABacklogWithNoTimesIsMisplaced(t *testing.T) {
 	require.NotEmpty(t, r.misplaced)
 	require.EqualValues(t, 6, r.counted.bytes)
 }
+
+func TestAFirstBacklogWhoseTimesCannotBeReadIsMisplaced(t *testing.T) {
+	for _, backlog := range []string{"", "[week 10] 200 1\n"} {
+		r := newRig(t, "access.log")
+		r.format = "[%{week %U}t] %>s %b"
+		r.raw(backlog)
+		r.start(Saved{}, true)
+		r.raw("[week 10] 200 2\n")
+		r.poll()
+		require.EqualValues(t, 2, r.counted.bytes)
+		require.Equal(t, backlog != "", len(r.misplaced) > 0)
+	}
+}

@@ -67,6 +67,3 @@ func rotatedFrom(file, log string) bool {
 	suffix, extends := strings.CutPrefix(file, log)
 	return extends && unrotated("log"+suffix) == "log"
 }
-
-// Compressed goes by a file's name.
-func Compressed(name string) bool { return unpack.HasSuffix(name) }

@@ -20,6 +20,8 @@ const (
 	unknownFloor = -1
 )
 
+var errNeverOpened = errors.New("it was deleted before it could be opened, so its lines are not counted")
+
 // searchState is how the last look of a search went.
 type searchState int
 
@@ -48,6 +50,8 @@ type search struct {
 	lastLook int64
 	// examined has the files that need not be opened again.
 	examined map[fileVersion]bool
+	// refused has the files with unread lines that the last whole look could not open.
+	refused []entry
 }
 
 // fileVersion is a file as long as nothing is written to it.
@@ -137,6 +141,7 @@ func (f *Follower) look(s *search, beside *folder, deadline time.Time) searchSta
 		return searchBlocked
 	}
 	state := searchLooked
+	var refused []entry
 	for candidate := range f.candidates(s, beside) {
 		if s.examined[versionOf(candidate)] || f.poll.open[candidate.id()] != nil {
 			continue
@@ -153,9 +158,29 @@ func (f *Follower) look(s *search, beside *folder, deadline time.Time) searchSta
 		default:
 			f.cannotRead(candidate.path, err)
 			state = searchBlocked
+			if f.wasWrittenUnseen(s, candidate) {
+				refused = append(refused, candidate)
+			}
 		}
 	}
+	f.loseVanished(s, beside)
+	s.refused = refused
 	return state
+}
+
+// loseVanished reports the files that could not be opened, and have since been deleted. One may have been
+// renamed or packed, so it is taken to be here if one as old is, since rotation deletes the oldest first.
+func (f *Follower) loseVanished(s *search, beside *folder) {
+	if len(s.refused) == 0 {
+		return
+	}
+	present := beside.namedAfter(s.path)
+	for _, needed := range s.refused {
+		isAsOld := func(e entry) bool { return e.modified() <= needed.modified() }
+		if !slices.ContainsFunc(present, isAsOld) {
+			f.lose(needed.path, f.poll.now, errNeverOpened)
+		}
+	}
 }
 
 // candidates yields the files that may have new lines, and then others for as long as some content is sought.

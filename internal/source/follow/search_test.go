@@ -176,3 +176,15 @@ func TestRotations(t *testing.T) {
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{r.path("access.log.1"), r.path("access.log.2.zst"), r.path("access.3.log")}, rotations)
 }
+
+func TestARotationThatIsDeletedBeforeItCouldBeOpenedIsLost(t *testing.T) {
+	const logs = 30
+	r := newRigOfRotatedLogs(t, logs)
+	lift := limitOpenFiles(t, 2*logs+15)
+	r.start(Saved{}, true)
+	lift()
+	r.shell("rm site*.log.1")
+	r.poll()
+	require.Less(t, r.counted.requests, r.written.requests)
+	require.True(t, r.lost)
+}

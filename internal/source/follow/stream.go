@@ -268,6 +268,8 @@ func (s *stream) bounds(now int64) logcount.Bounds {
 		const longAgo = 1
 		bounds.Unstamped = longAgo
 		bounds.Since = max(bounds.Since, longAgo+1)
+		// That is how a log with no times begins. One whose times we cannot read has lost its backlog.
+		bounds.Backlog = s.pattern.source.Kind.Format.TimeError() != nil
 	}
 	return bounds
 }

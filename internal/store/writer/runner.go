@@ -182,6 +182,7 @@ func (r *Runner) goesQuiet(ctx context.Context) bool {
 		}
 	}
 	additions := r.History.Additions()
+	lostBefore := r.History.LostBefore() // which rises with requests that cannot be read
 	watchEnd := time.Now().Add(quietFor)
 	for time.Now().Before(watchEnd) {
 		select {
@@ -190,7 +191,7 @@ func (r *Runner) goesQuiet(ctx context.Context) bool {
 		case <-time.After(min(watchEvery, time.Until(watchEnd))):
 		}
 		more := r.step(r.host.Now())
-		if more || r.History.Additions() != additions {
+		if more || r.History.Additions() != additions || r.History.LostBefore() > lostBefore {
 			return false
 		}
 	}

@@ -106,9 +106,12 @@ func (t *Trailcount) Gather(acc telegraf.Accumulator) error {
 	return nil
 }
 
-func (t *Trailcount) addPeriods(acc telegraf.Accumulator, periods []sums.Total) {
-	for i := range periods {
-		acc.AddMetric(points.Period(&periods[i], t.settings.Hostname))
+func (t *Trailcount) addPeriods(acc telegraf.Accumulator, bill sums.Bill) {
+	for i := range bill.Totals {
+		acc.AddMetric(points.Period(&bill.Totals[i], t.settings.Hostname))
+	}
+	for _, unbilled := range bill.Unbilled {
+		acc.AddMetric(points.Unbilled(unbilled, t.settings.Hostname))
 	}
 }
 
