@@ -31,7 +31,7 @@ import (
 
 // traffic is what every simulated writer counts.
 type traffic interface {
-	announce(*record.Head)
+	declare(*history.History)
 	// count adds a second. It may add a whole minute's summaries at once if the second is old.
 	count(h *history.History, handles []history.Series, second int64, old bool)
 	keys() []series.Key
@@ -42,9 +42,9 @@ type traffic interface {
 // plain is so many series of bytes, each busy every second.
 type plain int
 
-func (plain) announce(h *record.Head) {
-	h.Counters = []record.Counter{{Name: "bytes", Web: true}}
-	h.Abilities = []record.Ability{{Topic: record.Topic{}.ByTags(plain(1).keys()[0])}}
+func (plain) declare(h *history.History) {
+	h.SetCounters([]record.Counter{{Name: "bytes", Web: true}})
+	h.Declare(record.Topic{}.ByTags(plain(1).keys()[0]))
 }
 
 func (p plain) keys() (keys []series.Key) {
@@ -128,10 +128,10 @@ func (r *rich) Summarize(kind record.Kind, s *history.Series, second, _ int64, e
 
 func (r *rich) keys() []series.Key { return r.series }
 
-func (r *rich) announce(h *record.Head) {
-	logcount.Announce(h, []*logcount.Kind{r.kind})
-	for i := range h.Abilities {
-		h.Abilities[i].Active = true
+func (r *rich) declare(h *history.History) {
+	logcount.Declare(h, []*logcount.Kind{r.kind})
+	for _, ability := range h.Abilities() {
+		h.Activate(ability.Topic)
 	}
 }
 
@@ -189,10 +189,10 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 	for i := range f.writers {
 		head, err := history.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-6*time.Minute).Truncate(time.Minute))
 		require.NoError(t, err)
-		load.announce(&head)
 		// They could all report, but are younger than any real agent.
 		head.Rank, head.Windows = time.Now().Add(time.Hour).UnixNano(), windows.Lengths
 		w := simulated{history: history.New(head, windows, 10_000), publisher: fleetcache.NewPublisher(f.cache, windows)}
+		load.declare(w.history)
 		for _, key := range load.keys() {
 			w.handles = append(w.handles, history.Series{Key: key})
 		}

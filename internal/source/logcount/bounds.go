@@ -51,9 +51,7 @@ func (f *File) placeOverdue(stamp int64, b *Bounds) int64 {
 		return stamp
 	}
 	c.Late++
-	overtaken := f.wasOvertaken(stamp)
-	f.lastLateLine = f.rejects.good.count + 1
-	if !overtaken && !f.RanLong(lag-c.Grace) {
+	if !f.wasOvertaken(stamp) && !f.RanLong(lag-c.Grace) {
 		c.Buffered.Lines++
 		c.Buffered.Seconds = max(c.Buffered.Seconds, lag)
 	}
@@ -63,9 +61,7 @@ func (f *File) placeOverdue(stamp int64, b *Bounds) int64 {
 // wasOvertaken reports whether a late line comes right after a newer one that was on time. That is how a slow
 // request shows in a log with no durations. A buffer's late lines come in a row, or with none between them on time.
 func (f *File) wasOvertaken(stamp int64) bool {
-	good := f.rejects.good
-	previousWasOnTime := good.count > f.lastLateLine
-	return previousWasOnTime && good.lastSecond > stamp
+	return f.LateInARow == 0 && f.rejects.good.lastSecond > stamp
 }
 
 // RanLong reports whether the last line's request may have been running for so

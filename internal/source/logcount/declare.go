@@ -142,10 +142,3 @@ func Announce(head *record.Head, kinds []*Kind) {
 	Declare(&h, kinds)
 	*head = h.Head
 }
-
-// Witness is [Counter.Describe] for a bare head.
-func (c *Counter) Witness(head *record.Head) {
-	h := history.History{Head: *head}
-	c.Describe(&h)
-	*head = h.Head
-}

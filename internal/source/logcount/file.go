@@ -2,21 +2,13 @@ package logcount
 
 import (
 	"bytes"
-	"errors"
 
 	"github.com/trailcount/trailcount/internal/buckets/series"
-	"github.com/trailcount/trailcount/internal/buckets/summary"
-	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
 // File counts the lines of one file.
 type File struct {
 	Line
-	// Rank, if set, takes each line's item for each of the kind's Top, in place of
-	// the sink. It is for sums over all time, which summaries of ten seconds would only make less exact.
-	Rank func(top int, item []byte, w summary.Weights)
-	// OnReject, if set, is told of each line that Count rejects.
-	OnReject func(line []byte, reason error)
 	// LateInARow is how many of the last lines were late, up to a few. Whoever goes on in a file may set it.
 	LateInARow int
 	// AmongMessages is set if other messages come the same way, as they do by syslog. Only
@@ -28,8 +20,6 @@ type File struct {
 	onlyGroup *group
 	// untimedAllowed is how many more lines may lack a duration before their format is taken to have none.
 	untimedAllowed int
-	// lastLateLine is the number, from 1, of the last late one among the good lines.
-	lastLateLine int64
 	// hasHad says for each of the kind's Distinct whether a line of this file has had a value for it.
 	hasHad  [maxTop]bool
 	rejects rejects
@@ -66,7 +56,7 @@ func (f *File) countLine(line []byte, b *Bounds) {
 		f.backlog.misplaced = f.backlog.misplaced || b.Backlog
 	}
 	if err != nil {
-		f.refuse(line, err)
+		f.Reject(line, err)
 		return
 	}
 
@@ -86,14 +76,6 @@ func (f *File) countLine(line []byte, b *Bounds) {
 		return
 	}
 	f.add(second)
-}
-
-// refuse rejects a line, and tells OnReject.
-func (f *File) refuse(line []byte, reason error) {
-	f.Reject(line, reason)
-	if f.OnReject != nil && !errors.Is(reason, logformat.ErrNoRequest) {
-		f.OnReject(line, reason)
-	}
 }
 
 // add counts the line that was parsed last, at a second.

@@ -52,9 +52,8 @@ type groups struct {
 }
 
 func newGroups(k *Kind) groups {
-	listed := len(k.Routes.Listed())
-	if listed > 0 && k.splitsOnlyBy(fromRoute) {
-		return groups{byRoute: make([]*group, 1+listed)}
+	if k.listsRoutes() && k.splitsOnlyBy(fromRoute) {
+		return groups{byRoute: make([]*group, len(k.routeNames))}
 	}
 	return groups{byValues: map[string]*group{}}
 }

@@ -63,12 +63,7 @@ func (f *File) rank(class series.Class) {
 	}
 	weights := summary.Weights{1, f.entry.Size, errors}
 	for i := range c.items.tops {
-		item := f.item(&c.kind.Top[i])
-		if f.Rank != nil {
-			f.Rank(i, item, weights)
-		} else {
-			c.items.tops[i].summary.Add(item, weights)
-		}
+		c.items.tops[i].summary.Add(f.item(&c.kind.Top[i]), weights)
 	}
 }
 

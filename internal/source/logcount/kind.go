@@ -67,7 +67,7 @@ type Kind struct {
 	format string
 	need   logformat.Need
 	// routeNames has the name of each number that Routes gives a path.
-	routeNames [][]byte
+	routeNames []routeName
 	// longLived excludes the paths that stay out of latency.
 	longLived *route.Table
 	// switchedOff are the kinds of page in which these logs are meant to have no part.
@@ -76,6 +76,17 @@ type Kind struct {
 	exclusions []string
 	// splits are the Tags and the LatencyTags, each once.
 	splits []Tag
+}
+
+// routeName is the name of a listed route, in the forms in which lines need it.
+type routeName struct {
+	alone []byte
+	// inPair is how the item of a pair starts that has the route first.
+	inPair []byte
+}
+
+func newRouteName(name string) routeName {
+	return routeName{alone: []byte(name), inPair: summary.AppendPairFirst(nil, []byte(name))}
 }
 
 // NewKind checks the options.
@@ -89,7 +100,7 @@ func NewKind(o Options) (*Kind, error) {
 		return nil, err
 	}
 	for _, name := range slices.Concat([]string{route.Unmatched}, k.Routes.Listed()) {
-		k.routeNames = append(k.routeNames, []byte(name))
+		k.routeNames = append(k.routeNames, newRouteName(name))
 	}
 	k.Tags, err = parseTags("tags", o.Tags, vocabulary{builtIn: splitting}, &need)
 	if err != nil {
@@ -185,6 +196,9 @@ func (k *Kind) LeavesOutOfLatency(e *logformat.Entry) bool {
 	}
 	return k.longLived.HasExclusions() && k.longLived.Excluded(e.Path)
 }
+
+// listsRoutes reports whether the routes are given, and not made from the paths.
+func (k *Kind) listsRoutes() bool { return len(k.Routes.Listed()) > 0 }
 
 // splitsOnlyBy reports whether there is one tag, and it has a source.
 func (k *Kind) splitsOnlyBy(s source) bool {

@@ -59,8 +59,8 @@ func (l *Line) routeNumber() int {
 
 // routeName returns the line's route. It is good until the next line.
 func (l *Line) routeName() []byte {
-	if len(l.kind.routeNames) > 1 {
-		return l.kind.routeNames[l.routeNumber()]
+	if l.kind.listsRoutes() {
+		return l.kind.routeNames[l.routeNumber()].alone
 	}
 	if !l.route.isCurrent {
 		l.route.name = l.kind.Routes.Append(l.route.name[:0], l.entry.Path, l.entry.Status)

@@ -91,8 +91,3 @@ func (c *Counter) Flush() {
 	c.groups.pending = c.groups.pending[:0]
 	c.flushItems()
 }
-
-// Sizes reports whether some line has had a size, and whether some line has lacked one.
-func (c *Counter) Sizes() (some, lacking bool) {
-	return c.sizes.seen, c.sizes.since > 0
-}

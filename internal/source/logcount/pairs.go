@@ -62,9 +62,13 @@ func (t Tag) rankedIn() record.Kind {
 
 // pairItem returns the line's item for a pair. It is good until the next call.
 func (l *Line) pairItem(t *Tag) []byte {
-	first := t.first.tag("")
+	if t.first.source == fromRoute && l.kind.listsRoutes() {
+		l.pair = append(l.pair[:0], l.kind.routeNames[l.routeNumber()].inPair...)
+	} else {
+		first := t.first.tag("")
+		l.pair = summary.AppendPairFirst(l.pair[:0], l.item(&first))
+	}
 	second := t.second.tag("")
-	l.pair = summary.AppendPairFirst(l.pair[:0], l.item(&first))
 	l.pair = summary.AppendPairSecond(l.pair, l.item(&second))
 	return l.pair
 }
