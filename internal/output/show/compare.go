@@ -102,6 +102,19 @@ func (f *Fleet) TimerBefore(t Timer) *Timer {
 	return nil
 }
 
+// SplitBefore returns the rows of the same counter in [Fleet.Before].
+func (f *Fleet) SplitBefore(split Split) []Row {
+	if f.Before == nil {
+		return nil
+	}
+	for _, was := range f.Before.Splits {
+		if was.Counter == split.Counter {
+			return was.Rows
+		}
+	}
+	return nil
+}
+
 // HostRows returns the hosts' rows, for [Pairs].
 func (t *Traffic) HostRows() []Row {
 	rows := make([]Row, len(t.Hosts))

@@ -23,6 +23,8 @@ type Fleet struct {
 	Traffic  []Traffic `json:"traffic"`
 	Counters []Counter `json:"counters"`
 	Timers   []Timer   `json:"timers"`
+	// Splits has the rows of applications' counters and timers, if the question has --by.
+	Splits []Split `json:"splits,omitempty"`
 	// Keys are the present values of those of layout total. Their windows are among the counters.
 	Keys    []Key    `json:"keys"`
 	Writers []Writer `json:"writers"`
@@ -31,8 +33,14 @@ type Fleet struct {
 	// Before is the answer to the same question, as long before as --compare says.
 	Before *Fleet `json:"before,omitempty"`
 
-	order Order
+	order   Order
+	unknown error
+	// isEarly is set on what [Options.Early] is given.
+	isEarly bool
 }
+
+// UnknownName returns the error that [Options.Lenient] held back, or nil.
+func (f *Fleet) UnknownName() error { return f.unknown }
 
 // IsEmpty reports whether nothing is counted under the prefix, or nothing that the question is about.
 func (f *Fleet) IsEmpty() bool { return len(f.Counters)+len(f.Keys)+len(f.Writers) == 0 }
@@ -62,8 +70,17 @@ type Traffic struct {
 	Distinct []Distinct `json:"distinct"`
 	// Tables has one for each label and then each tag, if [Options.Tables] is set.
 	Tables []Table `json:"tables,omitempty"`
-	// Timeline is there if [Options.Timeline] is set.
-	Timeline []Step `json:"timeline,omitempty"`
+	// The timelines are there if [Options.Timeline] is set. The steps of latency may be wider, and end earlier.
+	Timeline        []Step      `json:"timeline,omitempty"`
+	LatencyTimeline []TimerStep `json:"latency_timeline,omitempty"`
+}
+
+// Split is an application's counter or timer in the fleet's Window, split by some names.
+// A row's Requests has the counter's total, and its Latency the timer's durations.
+type Split struct {
+	Counter string `json:"counter"`
+	By      string `json:"by"`
+	Rows    []Row  `json:"rows"`
 }
 
 // Table is the requests, split by one name.
@@ -73,11 +90,12 @@ type Table struct {
 	Rows    []Row  `json:"rows"`
 }
 
-// Span is the time of a step. The steps of a timeline are equal, and end at the present
-// whatever time is asked for. They cover the longest window, or what is kept of it.
+// Span is the time of a step. A timeline ends at the present, whatever time is asked for.
 type Span struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Seconds is how much of it lies after counting began. With none, the step has no number, and not one of 0.
+	Seconds int64 `json:"seconds"`
 }
 
 // Step is the requests in one step of a timeline. A part that is not known is nil.
@@ -85,7 +103,6 @@ type Step struct {
 	Span
 	Requests *Requests `json:"requests"`
 	Bytes    *Amount   `json:"bytes"`
-	Latency  *Latency  `json:"latency"`
 }
 
 // CounterStep is a counter's total in one step of a timeline.

@@ -3,13 +3,11 @@ package show
 import (
 	"slices"
 
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
-	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
-// State is the first thing to know about a host. docs/show.md explains each.
+// State is the first thing to know about a host. The manual explains each.
 type State string
 
 // The states.
@@ -30,91 +28,116 @@ const (
 	// part of the window at first.
 	failingRatio = 0.01
 	// A host is slow if its p99 is slowFactor times the median host's, and slowMillis more.
-	slowFactor, slowMillis = 2, 100
+	slowFactor = 2
+	slowMillis = 100
 )
 
-// hosts returns one for each name among the origin's writers.
-func (o *origin) hosts(all []fleetcache.Status, by string, absences []Absence) []Host {
-	writers, statuses, reasons := map[string][]*sums.Writer{}, map[string][]fleetcache.Status{}, map[string][]string{}
-	for _, w := range o.Writers {
-		writers[hostOf(w)] = append(writers[hostOf(w)], w)
-	}
-	for _, s := range all {
-		if s.Head.Origin == o.Origin {
-			statuses[hostOf(s.Writer)] = append(statuses[hostOf(s.Writer)], s)
+// presence is whether a host's agent runs at the end of the window.
+type presence int
+
+const (
+	running presence = iota
+	notRunning
+	gone
+)
+
+// hosts returns one for each name among an origin's writers, in order.
+func (l *look) hosts(plan *originPlan, writers []fleetcache.Status) []Host {
+	byName := map[string][]fleetcache.Status{}
+	for _, w := range writers {
+		if w.Head.Origin == plan.origin {
+			byName[w.Host()] = append(byName[w.Host()], w)
 		}
 	}
-	for _, a := range absences {
-		if slices.Contains(a.Windows, o.Window.String()) {
-			reasons[a.Host] = append(reasons[a.Host], a.Reason)
+	rows := map[string]Row{}
+	if hasTraffic(plan) {
+		for _, row := range l.trafficRows(plan.breakdown(plan.hosts)) {
+			rows[row.Name] = row
 		}
 	}
-	hosts, tables := []Host{}, map[string]*sums.Table{}
-	for name, list := range statuses {
-		if tables[name] = o.tables[o.Origin][name]; tables[name] == nil {
-			tables[name] = sums.New([]window.Length{o.Window}, o.cfg.MaxSeries)
+	reasons := map[string][]string{}
+	for _, a := range plan.main.answer.Absences {
+		reasons[a.Host] = append(reasons[a.Host], string(a.Reason))
+	}
+	mostErrors := mostErrorsByHost(plan.breakdown(plan.failures))
+
+	hosts := []Host{}
+	for name, own := range byName {
+		latest := own[len(own)-1]
+		h := Host{
+			Row:        rows[name],
+			Labels:     l.labelsOf(latest),
+			Reasons:    reasons[name],
+			MostErrors: mostErrors[name],
+			Version:    latest.Head.Software,
 		}
-		r, latest := o.reportOn(tables[name], writers[name], list), list[len(list)-1]
-		h := Host{Row: total(&r), Reasons: reasons[name], Version: latest.Head.Software}
-		if h.Name = name; h.errors() > 0 {
-			h.MostErrors = mostErrors(split(&sums.Report{Totals: r.Totals}, by))
-		}
-		running := slices.ContainsFunc(list, func(s fleetcache.Status) bool { return s.Alive && !s.Head.Stopped && !s.Head.Retired })
-		h.State = h.state(running, latest.Head.Retired)
-		if h.State == OK && !o.keeps(record.Counts, o.Window) {
-			h.State = Unknown
-		}
+		h.Name = name
+		h.Values = nil
+		h.State = h.state(l.presenceOf(own, plan.main.query.End), hasTraffic(plan) || !keepsCounts(plan.main.answer))
 		hosts = append(hosts, h)
 	}
-	o.tables[o.Origin] = tables
 	markSlow(hosts)
+	slices.SortFunc(hosts, l.options.Order.compareHosts)
 	return hosts
 }
 
-// reportOn brings a host's table up to date, and returns its totals and latency.
-// The table would keep a histogram for each route, so it is given only the counts.
-// It still judges the latency, which comes from the digests.
-func (o *origin) reportOn(table *sums.Table, writers []*sums.Writer, statuses []fleetcache.Status) sums.Report {
-	needs := sums.Needs([]window.Length{o.Window}, o.end)
-	var pages [record.Top + 1][]*record.Page
-	for _, s := range statuses {
-		for _, page := range s.Pages {
-			if needs(page.ID) {
-				pages[page.ID.Kind] = append(pages[page.ID.Kind], page)
-			}
+func (l *look) labelsOf(w fleetcache.Status) map[string]string {
+	if len(l.inquiry.Names.Labels) == 0 {
+		return nil
+	}
+	labels := map[string]string{}
+	for _, name := range l.inquiry.Names.Labels {
+		labels[name] = w.Head.Labels.Value(name)
+	}
+	return labels
+}
+
+// mostErrorsByHost names, for each host, its row with the most 5xx in a breakdown by host and tags.
+func mostErrorsByHost(failures sums.Breakdown) map[string]string {
+	names := map[string]string{}
+	most := map[string]int64{}
+	for _, row := range failures.Rows {
+		host := row.Values[0]
+		errors := known(requestsOf(row.Figures[requestsCounter].Count)).Sum5xx
+		if errors > most[host] {
+			tags := failures.By[1:]
+			names[host] = rowName(tags, valuesByName(tags, row.Values[1:]))
+			most[host] = errors
 		}
 	}
-	table.Move(o.end)
-	_ = table.Set(pages[record.Counts]) // the reader has reported any that is unusable
-	part := o.Fleet
-	part.Writers = writers
-	r := o.within(table.Report(part))
-	if i := slices.IndexFunc(r.Latencies, func(l sums.Latency) bool { return l.Series == requestsCounter }); i >= 0 {
-		o.digests.merge(r.Latencies[i].Histogram, requestsCounter, pages[record.Latency])
-	}
-	return r
+	return names
 }
 
-// mostErrors returns the name of the row with the most, or "" if none has any.
-func mostErrors(rows []Row) string {
-	if rows = slices.DeleteFunc(rows, func(r Row) bool { return r.errors() == 0 }); len(rows) == 0 {
-		return ""
+// presenceOf takes a host's writers, the latest last.
+func (l *look) presenceOf(writers []fleetcache.Status, end int64) presence {
+	runs := func(w fleetcache.Status) bool { return w.Alive && !w.Head.Stopped && !w.Head.Retired }
+	if !l.inquiry.IsPresent(end) {
+		runs = func(w fleetcache.Status) bool { return w.Head.Through >= end }
 	}
-	return slices.MinFunc(rows, ByErrors.compareRows).Name
-}
-
-func (h *Host) state(running, retired bool) State {
 	switch {
-	case retired && !running:
+	case slices.ContainsFunc(writers, runs):
+		return running
+	case writers[len(writers)-1].Head.Retired:
+		return gone
+	}
+	return notRunning
+}
+
+// state takes whether the host should have a number of requests.
+func (h *Host) state(p presence, needsRequests bool) State {
+	switch {
+	case p == gone:
 		return Retired
 	case h.isFailing():
 		return Failing
 	case len(h.Reasons) > 0:
 		return Missing
-	case !running:
+	case p == notRunning:
 		return Stopped
 	case h.errors() > 0:
 		return Errors
+	case h.Requests == nil && needsRequests:
+		return Unknown
 	case h.Requests != nil && h.Requests.Sum == 0:
 		return Idle
 	}
@@ -122,18 +145,20 @@ func (h *Host) state(running, retired bool) State {
 }
 
 func markSlow(hosts []Host) {
-	var all []float64
+	var p99s []float64
 	for _, h := range hosts {
-		if h.Latency != nil && h.Latency.Count > 0 {
-			all = append(all, h.p99())
+		if h.isTimed() {
+			p99s = append(p99s, h.p99())
 		}
 	}
-	if slices.Sort(all); len(all) == 0 {
+	if len(p99s) == 0 {
 		return
 	}
-	median := all[(len(all)-1)/2]
+	slices.Sort(p99s)
+	median := p99s[(len(p99s)-1)/2]
 	for i, h := range hosts {
-		if (h.State == OK || h.State == Errors) && isSlower(h.p99(), median) {
+		isOtherwiseFine := h.State == OK || h.State == Errors
+		if isOtherwiseFine && isSlower(h.p99(), median) {
 			hosts[i].State = Slow
 		}
 	}

@@ -5,95 +5,141 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
-	"github.com/trailcount/trailcount/internal/agent"
+	"github.com/trailcount/trailcount/internal/buckets/question"
+	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
-	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
-	"github.com/trailcount/trailcount/internal/store/fleetcache"
-	"github.com/trailcount/trailcount/internal/store/keyledger"
-	"github.com/trailcount/trailcount/mempool"
+	"github.com/trailcount/trailcount/internal/store/inquiry"
 )
 
-// keyReader reads applications' keys, and writes nothing.
-type keyReader struct {
-	cfg        *agent.Config
-	log        *warn.Log
-	keys       *appkeys.Config
-	seconds    *appkeys.SecondReader
-	shared     *keyledger.Shared
-	found      []appkeys.Key
-	discovered time.Time
-}
-
-func newKeyReader(cfg *agent.Config, pool *mempool.Pool, log *warn.Log) *keyReader {
-	keys := cfg.KeysOn(pool, log)
-	keys.ReadOnly = true
-	shared := keyledger.NewShared(fleetcache.NewCache(cfg.Prefix, pool, log), cfg.Windows, cfg.MaxSeries)
-	return &keyReader{cfg: cfg, log: log, keys: keys, shared: shared, seconds: appkeys.NewSecondReader(keys)}
-}
-
-// totals returns those of the keys whose history an agent shares, and then of
-// those that have one for each second. It adds their counts to a trend.
-func (r *keyReader) totals(ctx context.Context, now time.Time, to trend) []sums.Total {
-	step, cancel := patiently(ctx, r.cfg)
-	defer cancel()
-	totals, err := r.shared.Totals(step, now)
-	if err != nil {
-		r.log.Warn("keys", fmt.Errorf("reading the keys' history: %w", err))
-	}
-	for _, pages := range slices.Backward(r.shared.Pages()) { // the latest history of a key replaces the others
-		one := to
-		one.steps = map[string][]int64{}
-		one.add(pages)
-		maps.Copy(to.steps, one.steps)
-	}
-
-	step, cancel = patiently(ctx, r.cfg)
-	defer cancel()
-	for _, result := range r.seconds.Read(step, now, r.keys.Listed(appkeys.PerSecond)) {
-		totals = append(totals, result.Total)
-	}
-	to.add(r.seconds.Pages())
-	return totals
-}
-
-// present returns the values of the keys that only grow.
-func (r *keyReader) present(ctx context.Context, now time.Time) (list []Key) {
-	for _, v := range r.peek(ctx, now) {
-		k := Key{Prefix: v.Key.Prefix, Name: v.Key.Name}
-		if !r.shared.Has(k.Prefix, k.Name) {
-			k.Note = "windows unknown: no agent shares this key's history"
-		}
-		switch {
-		case v.NotNumber != "":
-			k.Note = "not a number on " + v.NotNumber
-		case v.Servers == 0:
-			k.Note = "on no server"
-		}
-		if v.Servers > 0 {
-			k.Value = &v.Sum
-		}
-		list = append(list, k)
-	}
-	return list
-}
-
-func (r *keyReader) peek(ctx context.Context, now time.Time) []appkeys.Value {
-	if now.Sub(r.discovered) >= r.cfg.DiscoveryInterval {
-		ctx, cancel := patiently(ctx, r.cfg)
-		defer cancel()
-		var err error
-		if r.found, err = r.keys.Discover(ctx); err != nil {
-			r.log.Warn("discovery", fmt.Errorf("finding keys: %w", err))
-		}
-		r.found, r.discovered = r.found[:min(len(r.found), r.cfg.MaxSeries)], now
-	}
-	listed := r.keys.Listed(appkeys.Total)
-	keys := slices.Concat(listed, slices.DeleteFunc(slices.Clone(r.found), func(k appkeys.Key) bool { return slices.Contains(listed, k) }))
-	if len(keys) == 0 {
+// addKeys adds the applications' keys that pass the filter, and returns their totals in the window that is shown.
+func (l *look) addKeys(ctx context.Context, f *Fleet, end int64, plans []*originPlan) []sums.Total {
+	if !l.inquiry.Where.Allows(question.Origin, record.Key.String()) {
 		return nil
 	}
-	return r.keys.Peek(ctx, keys)
+	id := keyViewID{length: l.inquiry.Window}
+	if !l.inquiry.IsPresent(end) {
+		id.pastEnd = end
+	}
+	view := l.keys.view(ctx, l.answerer.Now(), id)
+
+	totals := slices.DeleteFunc(slices.Clone(view.totals), func(total sums.Total) bool {
+		return !slices.Contains(l.windows(end), total.Window) || !l.passes(total.Series)
+	})
+	l.addKeyCounters(f, totals, l.keyTrends(view, end), unkeptWindows(plans))
+	f.Note(l.unfilteredKeysNote(view.totals))
+
+	switch {
+	case id.pastEnd == 0:
+		l.addKeyValues(ctx, f, view)
+	case len(l.keys.keys.Listed(appkeys.PerSecond)) > 0:
+		f.Note("Keys of the layout per_second are left out, since only their latest windows can be read.")
+	}
+	return slices.DeleteFunc(totals, func(total sums.Total) bool { return total.Window != l.inquiry.Window })
+}
+
+// keyTagFilter returns the conditions that a key can pass only by its tags.
+func (l *look) keyTagFilter() question.Filter {
+	return l.inquiry.Where.Except(question.Origin, question.Counter)
+}
+
+func (l *look) passes(key series.Key) bool {
+	tags := maps.Collect(key.Tags)
+	for _, name := range l.keyTagFilter().Names() {
+		value, has := tags[name]
+		if !has || !l.inquiry.Where.Allows(name, value) {
+			return false
+		}
+	}
+	return l.inquiry.Where.Allows(question.Counter, key.Counter())
+}
+
+// unfilteredKeysNote names the keys that lack a name in the filter.
+func (l *look) unfilteredKeysNote(totals []sums.Total) string {
+	names := l.keyTagFilter().Names()
+	canFilter := map[string]bool{}
+	for _, total := range totals {
+		counter := total.Series.Counter()
+		if l.inquiry.Where.Allows(question.Counter, counter) {
+			lacksName := slices.ContainsFunc(names, func(name string) bool { return !total.Series.Has(name) })
+			canFilter[counter] = canFilter[counter] || !lacksName
+		}
+	}
+	maps.DeleteFunc(canFilter, func(_ string, can bool) bool { return can })
+	if len(canFilter) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Left out, as it cannot be filtered by %s: what is counted in the keys %s. "+
+		"A key has only the tags of its --template.", question.List(names, "and"), inquiry.Some(sortedKeys(canFilter)))
+}
+
+// keyTrends returns the steps of each key, by "prefix name".
+func (l *look) keyTrends(view *keyView, end int64) map[string][]int64 {
+	if !l.hasOtherCounts(end) {
+		return nil
+	}
+	trends := map[string][]int64{}
+	for _, pages := range slices.Backward(view.pages) {
+		maps.Copy(trends, sums.Trend(pages, l.trendWindow().Ending(end), window.Fine, trendSteps))
+	}
+	return trends
+}
+
+// unkeptWindows returns those that no log's agent keeps. Those agents sample the keys too.
+func unkeptWindows(plans []*originPlan) []window.Length {
+	var unkept []window.Length
+	for _, plan := range plans {
+		for _, counts := range append([]*exchange{&plan.main}, plan.windows...) {
+			if plan.origin == record.Log && !keepsCounts(counts.answer) {
+				unkept = append(unkept, counts.query.Window)
+			}
+		}
+	}
+	return unkept
+}
+
+// addKeyCounters takes totals that are in order of series, and then of window.
+func (l *look) addKeyCounters(f *Fleet, totals []sums.Total, trends map[string][]int64, unkept []window.Length) {
+	for i, total := range totals {
+		continuesLast := i > 0 && total.Series == totals[i-1].Series && total.Prefix == totals[i-1].Prefix
+		if !continuesLast {
+			c := counterOf(total)
+			if trends != nil && !total.Series.Tagged() {
+				c.Trend = make([]int64, min(trendSteps, l.trendWindow()))
+				copy(c.Trend, trends[total.Prefix+" "+c.Name])
+			}
+			f.Counters = append(f.Counters, c)
+		}
+		w := windowOf(total)
+		w.Unsupported = total.Missing > 0 && slices.Contains(unkept, total.Window)
+		last := &f.Counters[len(f.Counters)-1]
+		last.Windows = append(last.Windows, w)
+	}
+}
+
+// addKeyValues adds the present values of the keys that only grow.
+func (l *look) addKeyValues(ctx context.Context, f *Fleet, view *keyView) {
+	if len(l.keyTagFilter()) > 0 {
+		return
+	}
+	for _, value := range l.keys.peek(ctx, l.answerer.Now()) {
+		key := Key{Prefix: value.Key.Prefix, Name: value.Key.Name}
+		switch {
+		case value.NotNumber != "":
+			key.Note = "not a number on " + value.NotNumber
+		case value.Servers == 0:
+			key.Note = "on no server"
+		case !view.shared.Has(key.Prefix, key.Name):
+			key.Note = "windows unknown: no agent shares this key's history"
+		}
+		if value.Servers > 0 {
+			key.Value = new(value.Sum)
+		}
+		if l.inquiry.Where.Allows(question.Counter, key.Name) {
+			f.Keys = append(f.Keys, key)
+		}
+	}
 }

@@ -23,8 +23,8 @@ type Page struct {
 	Fleets []Fleet
 	// Problems go first.
 	Problems []string
-	// Progress is what [Watch] shows while there is nothing else.
-	Progress string
+	// IsPartial is set while more is being read.
+	IsPartial bool
 }
 
 // section is a part of a page, whose length can be limited.
@@ -38,12 +38,19 @@ type section struct {
 }
 
 // Lines returns the page with up to so many rows in each table, or all for 0.
-func (p *Page) Lines(s screen.Screen, rows int) []string {
+func (p *Page) Lines(s screen.Screen, rows int) []string { return unfitted(p.sections(), s, rows) }
+
+// LinesAfter returns those that follow the [Page.Lines] of what [Options.Early] was given.
+func (f *Fleet) LinesAfter(early *Fleet, s screen.Screen, rows int) []string {
+	return unfitted(f.sectionsAfter(early), s, rows)
+}
+
+func unfitted(sections []section, s screen.Screen, rows int) []string {
 	s.Height = 0
 	if rows == 0 {
 		rows = math.MaxInt
 	}
-	return layout{screen: s, sections: p.sections(), rows: rows}.lines()
+	return layout{screen: s, sections: sections, rows: rows}.lines()
 }
 
 // Fit returns as much of the page as the screen's height allows.

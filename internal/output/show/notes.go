@@ -3,89 +3,126 @@ package show
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
-	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/inquiry"
 )
 
-var kindNames = map[record.Kind]string{record.Counts: "counts", record.Latency: "latency", record.Top: "top items"}
-
-func (f *Fleet) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(f.Notes, note) {
-		f.Notes = append(f.Notes, note)
+// Note adds the sentences that are not empty, and that the fleet does not have yet.
+func (f *Fleet) Note(notes ...string) {
+	for _, note := range notes {
+		if note != "" && !slices.Contains(f.Notes, note) {
+			f.Notes = append(f.Notes, note)
+		}
 	}
 }
 
-func (o *origin) addNotes(f *Fleet, t *Traffic) {
-	switch {
-	case o.Unsure == record.Never:
-		f.note("The fleet has just started, or memcached has just lost its records. Hosts may not all have written yet, so every number is marked. This passes within 5 s.")
-	case o.Unsure >= o.cfg.Windows.Longest().Ending(o.end).From:
-		f.note("Some records in memcached are damaged, so a host may have been overlooked.")
+// trafficNotes returns what there is to say about an origin in the window that is shown. Some are empty.
+func (l *look) trafficNotes(plan *originPlan, t Traffic) []string {
+	query := plan.main.query
+	notes := []string{l.inquiry.Unsure(plan.origin, slices.Max(l.windows(query.End)).Ending(query.End))}
+	notes = append(notes, l.inquiry.Omitted(query, l.withoutUnasked(plan))...)
+	notes = append(notes, l.latencyNote(t.Total, query.End), l.expectedNote(plan), l.noTrafficNote(plan))
+	if plan.origin == record.Log && t.Total.isFailing() && len(l.inquiry.Names.Ranked) == 0 {
+		notes = append(notes, "To see who causes the errors, give the agents --top client,path.")
 	}
-	for _, length := range o.cfg.Windows.Lengths {
-		var names []string
-		for _, kind := range o.unkept(length) {
-			if length == o.Window || kind == record.Counts {
-				names = append(names, kindNames[kind])
-			}
-		}
-		if len(names) > 0 {
-			f.note("No host keeps %s for a window of %v, so none are shown. The agents' --windows must reach that far%s.", strings.Join(names, " or "), length, o.hint(length))
-		}
-	}
-	for _, kind := range []record.Kind{record.Latency, record.Top} {
-		if o.counts(kind) && !kind.Serves(o.Window) {
-			f.note("A window of %v has no %s: choose a --window that is a multiple of %v.", o.Window, kindNames[kind], window.Length(kind.Width(o.Window)))
-		}
-	}
-	if l := t.Total.Latency; l != nil && l.Count == 0 && t.Total.requests() > 0 && o.Window > window.Short {
-		f.note("In a window longer than %v, latency ends at the whole minute, and no request was timed by then. Try --window 1m.", window.Short)
-	}
-	if known(t.Total.Latency).Count > 0 && len(t.Rows) > 0 && !slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Latency != nil }) && o.By != "" {
-		f.note("Latency is not split by %s. The agents' --latency-tags say what it is split by.", t.By)
-	}
-	if o.Origin == record.Log && t.Total.isFailing() && !o.counts(record.Top) {
-		f.note("To see who causes the errors, give the agents --top client,path.")
-	}
+	return notes
 }
 
-// hint covers the case of a longer window that does not help, since its summaries are by the minute.
-func (o *origin) hint(length window.Length) string {
-	if length <= window.Short && o.keeps(record.Counts, length) {
-		return fmt.Sprintf(" with a window of at most %v", window.Short)
+// withoutUnasked returns the main answer without the omissions from groupings that nobody asked for by name.
+func (l *look) withoutUnasked(plan *originPlan) sums.Answer {
+	answer := plan.main.answer
+	answer.Omissions = slices.DeleteFunc(slices.Clone(answer.Omissions), func(o sums.Omission) bool {
+		isAsked := slices.ContainsFunc(o.Names, func(name string) bool { return slices.Contains(l.inquiry.By, name) })
+		return o.Cause == sums.CannotGroup && !isAsked
+	})
+	return answer
+}
+
+// otherWindowNotes are about a window that only the counters have.
+func (l *look) otherWindowNotes(counts *exchange) []string {
+	answer := counts.answer
+	answer.Omissions = slices.DeleteFunc(slices.Clone(answer.Omissions), func(o sums.Omission) bool {
+		return o.Cause != sums.NotKept
+	})
+	return l.inquiry.Omitted(counts.query, answer)
+}
+
+func keepsCounts(answer sums.Answer) bool {
+	return !slices.ContainsFunc(answer.Omissions, func(o sums.Omission) bool {
+		return o.Kind == record.Counts && o.Cause == sums.NotKept
+	})
+}
+
+// latencyNote says so if latency ends before the counts do.
+func (l *look) latencyNote(total Row, end int64) string {
+	if total.Latency == nil || total.Latency.Time.Unix() >= end {
+		return ""
+	}
+	note := "In this window, latency ends at the whole minute, " + total.Latency.Time.Format("15:04:05")
+	if !total.isTimed() && total.requests() > 0 {
+		return note + ", and no request was timed by then. Try --window 1m, or a later time."
+	}
+	return note + "."
+}
+
+// expectedNote explains the missing hosts that have no name.
+func (l *look) expectedNote(plan *originPlan) string {
+	expected := plan.main.query.ExpectedHosts
+	if len(l.inquiry.HostFilter()) > 0 {
+		return ""
+	}
+	for _, counter := range plan.main.answer.Counters {
+		if counter.Count != nil && counter.Count.Hosts < expected {
+			return fmt.Sprintf("%d hosts are expected, and %d are up to date.", expected, counter.Count.Hosts)
+		}
 	}
 	return ""
 }
 
-// noteExpected explains the missing hosts that have no name.
-func (f *Fleet) noteExpected(totals []sums.Total, length window.Length, expected int) {
-	// The first origin is the one that the hosts are expected of.
-	if i := slices.IndexFunc(totals, func(t sums.Total) bool { return t.Window == length }); i >= 0 && totals[i].Hosts < expected {
-		f.note("%d hosts are expected, and %d are up to date.", expected, totals[i].Hosts)
+// noTrafficNote is for a question that finds nothing, which is often a value mistyped.
+func (l *look) noTrafficNote(plan *originPlan) string {
+	requests := plan.main.answer.Counter(requestsCounter).Count
+	switch {
+	case requests == nil || requests.ByClass.Sum() > 0:
+		return ""
+	case requests.Seconds == 0 && !l.inquiry.IsPresent(plan.main.query.End):
+		return "None of these hosts had begun to count by then."
 	}
+	onRequests := l.inquiry.Where.Only(l.requestTags(plan.origin)...)
+	if len(onRequests) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("No request in the window has %s. Ask with --by %s, and without that, to see the values.",
+		onRequests.Sentence(), onRequests[0].Name)
 }
 
-// NoSuchTag returns an error that lists the fleets' tags, unless one of them is
-// that which was asked for. Hosts have a table of their own, so "host" is always there,
-// and so do other counters, with their tags.
-func NoSuchTag(fleets []Fleet, by string) error {
-	var tags []string
-	for _, f := range fleets {
-		if slices.ContainsFunc(f.Counters, func(c Counter) bool { return c.Tags[by] != "" }) {
-			return nil
-		}
-		for _, t := range f.Traffic {
-			tags = append(tags, t.Tags...)
+func (l *look) emptyNote(f *Fleet) string {
+	hasNumbers := len(f.Counters)+len(f.Timers)+len(f.Keys) > 0
+	switch {
+	case f.IsEmpty() && len(l.answerer.Writers(0)) == 0:
+		return inquiry.EmptyNote(f.Prefix)
+	case f.IsEmpty() && len(f.Notes) == 0 && len(l.inquiry.Where) > 0:
+		return "No host passes the filter in this window."
+	case f.IsEmpty() && len(f.Notes) == 0:
+		return inquiry.EmptyNote(f.Prefix)
+	case !hasNumbers && l.inquiry.Where.Has(question.Counter):
+		counters := slices.Concat(l.countersOf(record.Log), l.countersOf(record.App))
+		return "No counter or timer passes the filter. Those of logs and applications are " + inquiry.Some(counters) + "."
+	}
+	return ""
+}
+
+// exclusionNote is about the latest writer of each host that has logs, and is not retired.
+func exclusionNote(writers []fleetcache.Status) string {
+	byHost := map[string]record.Exclusion{}
+	for _, w := range writers {
+		if w.Head.Origin == record.Log && !w.Head.Retired {
+			byHost[w.Host()] = w.Head.Exclusion
 		}
 	}
-	switch slices.Sort(tags); {
-	case by == "" || len(fleets) == 0 || choose(append(tags, "host"), by) != "":
-		return nil
-	case len(tags) == 0:
-		return fmt.Errorf("--by %s: no request has any tag: the agents' --tags say which they get", by)
-	}
-	return fmt.Errorf("--by %s: no request has that tag, only %s", by, strings.Join(slices.Compact(tags), ", "))
+	return inquiry.Exclusions(byHost)
 }

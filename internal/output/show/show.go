@@ -1,55 +1,75 @@
-// Package show describes a fleet to a person or a script. It only reads.
+// Package show describes a fleet to a person or a script. It only reads, and adds nothing up.
 //
-// A [Viewer] turns what is in memcached into a [Fleet], which is the JSON. A [Page]
-// lays fleets out for a screen, and [Watch] keeps a terminal up to date with them.
+// A [Viewer] turns a question into queries, and their answers into a [Fleet], which is the JSON.
+// A [Page] lays fleets out for a screen, and [Watch] keeps a terminal up to date with them.
 package show
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/agent"
-	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/inquiry"
 	"github.com/trailcount/trailcount/mempool"
 )
 
-const (
-	// patience is the least time that each step of a look is given, since it starts with nothing.
-	patience = 6 * time.Second
-	// A read that took longer than staleAfter is brought up to date by another.
-	staleAfter = time.Second
-)
+// patience is the least time that each call to memcached is given, since a viewer starts with nothing.
+const patience = 6 * time.Second
 
-// Options say what to look at. The zero value leaves each choice to the viewer.
-type Options struct {
-	// Window need not be among the block's windows.
-	Window window.Length
-	By     string
-	Order  Order
+// ErrNoAnswer is in the error of a question to which no memcached server answered.
+var ErrNoAnswer = fleetcache.ErrNoAnswer
+
+// Config says how a viewer reads. The zero value suits one question.
+type Config struct {
+	// Keep holds on to what recent questions needed, so that asking again is cheap.
+	Keep bool
+	// MaxAge is for how long one reading of the fleet answers all questions.
+	MaxAge time.Duration
+	// Progress, if set, is told how far a reading has come. It may be called from any goroutine.
+	Progress func(done, total int)
 }
 
-// Viewer keeps what it has read, so that looking again is cheap. It is not safe for concurrent use.
-type Viewer struct {
-	Options
-	cfg    *agent.Config // with Window among its windows
-	pool   *mempool.Pool
-	reader *fleetcache.Reader
-	keys   *keyReader
+// Options say what an answer has, beside what its question asks for.
+type Options struct {
+	Order Order
+	// Tables fills [Traffic.Tables].
+	Tables bool
+	// Timeline fills the timelines of the traffic, the counters and the timers. They cover
+	// TimelineWindow or, if that is 0, the longest window.
+	Timeline       bool
+	TimelineWindow window.Length
+	// Shares fills [Writer.Share], for which each host's longest window is read apart.
+	Shares bool
+	// OneWindow leaves out the counters' other windows and trends, which cost the most to read.
+	OneWindow bool
+	// Early, if set, is given the traffic before any longer window is read.
+	Early func(Fleet)
+	// Lenient makes a name that the fleet lacks a note and [Fleet.UnknownName], and not an error.
+	Lenient bool
+}
 
-	tables  map[record.Origin]map[string]*sums.Table // of Window, by host
-	digests digests
+// Viewer answers questions about one block's fleet. It is safe for concurrent use, and answers one at a time.
+type Viewer struct {
+	block  *agent.Config
+	config Config
+	pool   *mempool.Pool
+
+	// turn is a lock on what follows, which a question can give up waiting for.
+	turn       chan struct{}
+	answerer   *fleetcache.Answerer
+	keys       *keyReader
+	refreshed  time.Time
+	refreshErr error
 }
 
 // NewViewer connects to a block's servers.
-func NewViewer(block *agent.Config, o Options, log *warn.Log) (*Viewer, error) {
+func NewViewer(block *agent.Config, config Config, log *warn.Log) (*Viewer, error) {
 	pool, err := block.Connect()
 	if err != nil {
 		return nil, err
@@ -57,69 +77,65 @@ func NewViewer(block *agent.Config, o Options, log *warn.Log) (*Viewer, error) {
 	if pool == nil {
 		return nil, errors.New("servers: none given, and an agent that runs alone shares nothing to show")
 	}
-	cfg := *block
-	o.Window = cmp.Or(o.Window, cfg.Windows.Lengths[0])
-	cfg.Windows.Lengths = slices.Compact(slices.Sorted(slices.Values(append([]window.Length{o.Window}, cfg.Windows.Lengths...))))
-	v := &Viewer{Options: o, cfg: &cfg, pool: pool, keys: newKeyReader(&cfg, pool, log), tables: map[record.Origin]map[string]*sums.Table{}}
-	v.reader = fleetcache.NewReader(fleetcache.NewCache(cfg.Prefix, pool, log), nil, cfg.Windows, cfg.MaxSeries)
-	v.reader.Focus = o.Window
-	return v, nil
+	answerer := fleetcache.NewAnswerer(fleetcache.NewCache(block.Prefix, pool, log), fleetcache.AnswererConfig{
+		Windows:   block.Windows,
+		MaxSeries: block.MaxSeries,
+		Timeout:   timeoutOf(block),
+		Keep:      config.Keep,
+		Progress:  config.Progress,
+	})
+	return &Viewer{
+		block:    block,
+		config:   config,
+		pool:     pool,
+		turn:     make(chan struct{}, 1),
+		answerer: answerer,
+		keys:     newKeyReader(block, pool, log),
+	}, nil
 }
+
+func timeoutOf(block *agent.Config) time.Duration { return max(patience, block.Memcached.Timeout) }
 
 // Close closes the connections.
 func (v *Viewer) Close() { v.pool.Close() }
 
-// Look reads the fleet as it is now. It fails if no server answers.
-func (v *Viewer) Look(ctx context.Context) (Fleet, error) {
-	now, err := v.refresh(ctx)
+// Ask answers a question. The answer shares no memory with the viewer. The error is one for which
+// [question.IsBad] holds, a [*question.NotKeptError], one that wraps [ErrNoAnswer], or that of ctx.
+func (v *Viewer) Ask(ctx context.Context, q question.Question, options Options) (Fleet, error) {
+	select {
+	case v.turn <- struct{}{}:
+		defer func() { <-v.turn }()
+	case <-ctx.Done():
+		return Fleet{}, ctx.Err()
+	}
+	if err := v.refresh(ctx); err != nil {
+		return Fleet{}, fmt.Errorf("prefix %s: %w", v.block.Prefix, err)
+	}
+
+	in, err := inquiry.New(ctx, inquiry.Fleet{
+		Prefix:        string(v.block.Prefix),
+		Answerer:      v.answerer,
+		Windows:       v.block.Windows,
+		ExpectedHosts: v.block.ExpectedHosts,
+		KeyTags:       v.keys.tagNames(ctx, v.answerer.Now(), q),
+	}, q)
 	if err != nil {
-		return Fleet{}, fmt.Errorf("prefix %s: %w", v.cfg.Prefix, err)
+		return Fleet{}, err
 	}
-	f := Fleet{
-		Prefix: string(v.cfg.Prefix), Time: time.Unix(v.cfg.Windows.End(now), 0), Window: v.Window.String(), Notes: []string{},
-		Missing: []Absence{}, Traffic: []Traffic{}, Counters: []Counter{}, Timers: []Timer{}, Keys: []Key{}, Writers: []Writer{},
+	if in.Unknown != nil && !options.Lenient {
+		return Fleet{}, in.Unknown
 	}
-	f.Question = "the last " + f.Window + ", as of " + f.Time.Format(time.DateTime+" MST")
-	v.digests.turn()
-	trends := map[record.Origin]trend{record.Log: v.newTrend(now), record.App: v.newTrend(now), record.Key: v.newTrend(now)}
-	writers, report := v.reader.Writers(), v.reader.Report(v.cfg.ExpectedHosts)
-	f.addWriters(writers, trends, now)
-
-	origins := map[record.Origin]*origin{}
-	for _, name := range []record.Origin{record.Log, record.App} {
-		o := &origin{Viewer: v, Fleet: v.reader.Fleet(name), end: f.Time.Unix(), report: &report, kept: map[keptKey]bool{}}
-		if origins[name] = o; len(o.Writers) > 0 {
-			o.describe(&f, writers)
-		}
-	}
-	// Keys go by the logs, whose agents sample them too.
-	origins[record.Key] = origins[record.Log]
-	unkept := func(t *sums.Total) bool { return !origins[t.Origin].keeps(record.Counts, t.Window) }
-	f.addCounters(report.Totals, trends, unkept)
-	f.noteExpected(report.Totals, v.Window, v.cfg.ExpectedHosts)
-
-	f.addCounters(v.keys.totals(ctx, now, trends[record.Key]), trends, unkept)
-	f.Keys = append(f.Keys, v.keys.present(ctx, now)...)
-	if f.IsEmpty() {
-		f.note("Nothing is counted under the prefix %s. Is it the one that the agents have, in the same letter case?", f.Prefix)
-	}
-	return f, nil
+	l := &look{inquiry: in, options: options, block: v.block, answerer: v.answerer, keys: v.keys}
+	return l.answer(ctx)
 }
 
-// refresh reads until nothing is left to fetch, and returns the moment that the reader is at.
-func (v *Viewer) refresh(ctx context.Context) (now time.Time, err error) {
-	for caughtUp := false; ; {
-		now = time.Now()
-		step, cancel := patiently(ctx, v.cfg)
-		more, err := v.reader.Refresh(step, now)
-		cancel()
-		if err := cmp.Or(ctx.Err(), err); err != nil || !more && (caughtUp || time.Since(now) < staleAfter) {
-			return now, err
-		}
-		caughtUp = caughtUp || !more
+// refresh reads the fleet's heads, unless that was tried within MaxAge.
+func (v *Viewer) refresh(ctx context.Context) error {
+	if time.Since(v.refreshed) < v.config.MaxAge {
+		return v.refreshErr
 	}
-}
-
-func patiently(ctx context.Context, cfg *agent.Config) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, max(patience, cfg.Memcached.Timeout))
+	// Others share the reading, so it is not cut short for one question. Each of its calls has a timeout.
+	v.refreshErr = v.answerer.Refresh(context.WithoutCancel(ctx), time.Now())
+	v.refreshed = time.Now()
+	return v.refreshErr
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/trailcount/trailcount/fleet"
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
@@ -84,15 +85,26 @@ func (s *site) publish(host string, requests []request) int64 {
 	return now.Unix()
 }
 
-func (s *site) viewer(o show.Options) *show.Viewer {
-	v, err := show.NewViewer(&s.cfg, o, s.cache.Log)
+func (s *site) viewer() *show.Viewer {
+	v, err := show.NewViewer(&s.cfg, show.Config{Keep: true}, s.cache.Log)
 	require.NoError(s, err)
 	s.Cleanup(v.Close)
 	return v
 }
 
-func (s *site) look(o show.Options) (show.Fleet, string) {
-	f, err := s.viewer(o).Look(context.Background())
+// ask reads a question from words and values, such as "window 5m".
+func ask(t testing.TB, words ...string) (q question.Question) {
+	for _, text := range words {
+		word, value, _ := strings.Cut(text, " ")
+		require.NoError(t, q.Set(word, value))
+	}
+	return q
+}
+
+func (s *site) look(words ...string) (show.Fleet, string) { return s.lookIn(show.Worst, words...) }
+
+func (s *site) lookIn(order show.Order, words ...string) (show.Fleet, string) {
+	f, err := s.viewer().Ask(context.Background(), ask(s, words...), show.Options{Order: order})
 	require.NoError(s, err)
 	page := show.Page{Fleets: []show.Fleet{f}}
 	return f, strings.Join(page.Lines(screen.Screen{}, 0), "\n")
@@ -130,7 +142,7 @@ func TestRowsAgreeWithAListOfTheRequests(t *testing.T) {
 		require.InEpsilon(t, took[(n+1)/2-1], row.Latency.P50, 0.01)
 		require.InEpsilon(t, took[(99*n+99)/100-1], row.Latency.P99, 0.01)
 	}
-	f, _ := s.look(show.Options{Window: 1800})
+	f, _ := s.look("window 1800s")
 	traffic := f.Traffic[0]
 	check(traffic.Total, func(request) bool { return true })
 	var order []string
@@ -146,7 +158,7 @@ func TestRowsAgreeWithAListOfTheRequests(t *testing.T) {
 	require.Equal(t, []string{"/2", "/1", "/0"}, order[5:])
 	require.Equal(t, "/2", traffic.Hosts[0].MostErrors)
 
-	f, _ = s.look(show.Options{Window: 1800, By: "VHOST", Order: show.ByRequests})
+	f, _ = s.lookIn(show.ByRequests, "window 30m", "by VHOST")
 	require.Len(t, f.Traffic[0].Rows, 4)
 	require.Equal(t, "slow", f.Traffic[0].Hosts[0].Name)
 	for _, row := range f.Traffic[0].Rows {
@@ -156,7 +168,7 @@ func TestRowsAgreeWithAListOfTheRequests(t *testing.T) {
 
 func TestEachLookOfAViewerAgreesWithTheRequestsSoFar(t *testing.T) {
 	s, random := newSite(t), rand.New(rand.NewPCG(3, 4))
-	v := s.viewer(show.Options{})
+	v := s.viewer()
 	var seconds [][]int64 // of each writer's requests
 	for _, host := range []string{"a", "b", "b"} {
 		var requests []request
@@ -169,7 +181,7 @@ func TestEachLookOfAViewerAgreesWithTheRequestsSoFar(t *testing.T) {
 			seconds[len(seconds)-1] = append(seconds[len(seconds)-1], now-r.ago)
 		}
 
-		f, err := v.Look(t.Context())
+		f, err := v.Ask(t.Context(), question.Question{}, show.Options{Shares: true})
 		require.NoError(t, err)
 		trend, hour, minute, all := make([]int64, 30), make([]float64, len(seconds)), map[string]int64{}, 0.0
 		for i, w := range f.Writers {
@@ -202,7 +214,7 @@ func TestOnlyTheRowOfAHostThatIsBehindIsMarked(t *testing.T) {
 	s.publish("fine", requests)
 	s.ahead = -10
 	s.publish("late", requests)
-	f, _ := s.look(show.Options{Order: show.ByName})
+	f, _ := s.lookIn(show.ByName)
 	for i, h := range f.Traffic[0].Hosts {
 		require.Equal(t, []int{i, i, i}, []int{h.Requests.Missing, h.Bytes.Missing, h.Latency.Missing}, h.Name)
 	}
@@ -212,19 +224,19 @@ func TestOnlyTheRowOfAHostThatIsBehindIsMarked(t *testing.T) {
 func TestAWindowThatNoHostKeepsHasNoNumber(t *testing.T) {
 	s := newSite(t)
 	s.publish("a", []request{{"a", "/", "v", 200, 200, time.Second}})
-	f, text := s.look(show.Options{Window: 300})
+	f, text := s.look("window 300s")
 	require.EqualValues(t, 1, f.Traffic[0].Total.Requests.Sum)
-	require.Nil(t, f.Traffic[0].Total.Latency)
-	require.Contains(t, text, "No host keeps latency for a window of 5m")
+	require.EqualValues(t, 1, f.Traffic[0].Total.Latency.Count, "from whole minutes")
+	require.NotContains(t, text, "No host keeps")
 	require.Empty(t, f.Missing)
 
-	f, text = s.look(show.Options{Window: window.Max})
+	f, text = s.look("window 24h")
 	require.Equal(t, show.Row{}, f.Traffic[0].Total)
 	require.Equal(t, show.Unknown, f.Traffic[0].Hosts[0].State)
 	require.Contains(t, text, "No host keeps counts or latency for a window of 24h")
 	require.Regexp(t, `requests +log +0 +1 +\? `, text)
 
-	_, text = s.look(show.Options{Window: 330})
+	_, text = s.look("window 330s")
 	require.Contains(t, text, "A window of 330s has no latency")
 }
 
@@ -234,14 +246,8 @@ func TestLatencyThatHasYetToReachAWholeMinuteIsExplained(t *testing.T) {
 	end := window.Floor(time.Now().Unix()-60, 60) + 5
 	s.cfg.Windows.Delay = time.Duration(time.Now().Unix()-end) * time.Second
 	s.publish("a", []request{{"a", "/", "v", time.Now().Unix() - end + 3, 200, time.Second}})
-	_, text := s.look(show.Options{Window: 3600})
+	_, text := s.look("window 3600s")
 	require.Contains(t, text, "latency ends at the whole minute")
-}
-
-func TestByTakesTheTagOfAnyCounter(t *testing.T) {
-	fleets := []show.Fleet{{Counters: []show.Counter{{Name: "orders", Tags: map[string]string{"country": "se"}}}}}
-	require.NoError(t, show.NoSuchTag(fleets, "country"))
-	require.ErrorContains(t, show.NoSuchTag(fleets, "city"), "--by city")
 }
 
 func TestAFoldedSeriesMarksEveryRowThatItMayBelongTo(t *testing.T) {
@@ -252,7 +258,7 @@ func TestAFoldedSeriesMarksEveryRowThatItMayBelongTo(t *testing.T) {
 		requests = append(requests, request{"a", "/", fmt.Sprint("v", max(0, i-30)), 200, 200, time.Second})
 	}
 	s.publish("a", requests)
-	f, text := s.look(show.Options{Window: 3600})
+	f, text := s.look("window 3600s")
 	require.Equal(t, show.Amount{Sum: 40}, f.Traffic[0].Total.Requests.Amount)
 	require.Regexp(t, `\n/ +[123]\d\* `, text)
 }
@@ -265,7 +271,7 @@ func TestANewFleetIsExplained(t *testing.T) {
 	p := fleetcache.Publish(s.cache, s.cfg.Windows, time.Minute)
 	p.Offer(history.New(head, s.cfg.Windows, 10).Seal(time.Now()))
 	require.NoError(t, p.Close(t.Context()))
-	_, text := s.look(show.Options{})
+	_, text := s.look()
 	require.Regexp(t, `(?s)has just started.*\nfleet .* 0\* `, text)
 }
 
@@ -283,7 +289,7 @@ func TestGoServicesAreShown(t *testing.T) {
 	s.cfg.Windows.Delay = 0
 	var text string
 	testbed.Eventually(t, func() error {
-		if _, text = s.look(show.Options{}); !strings.Contains(text, "40ms\n") && !strings.HasSuffix(text, "40ms") {
+		if _, text = s.look(); !strings.Contains(text, "40ms\n") && !strings.HasSuffix(text, "40ms") {
 			return fmt.Errorf("no timer in:\n%s", text)
 		}
 		return nil

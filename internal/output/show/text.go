@@ -36,13 +36,41 @@ func (f *Fleet) sections() []section {
 	for i := range f.Traffic {
 		t.addTraffic(&f.Traffic[i])
 	}
+	if !f.isEarly {
+		t.addTail()
+	}
+	return slices.Insert(t.sections, legendAt, t.legend.sections()...)
+}
+
+// sectionsAfter returns those that an early answer, which has been printed, did not have.
+func (f *Fleet) sectionsAfter(early *Fleet) []section {
+	printed := &text{fleet: early, legend: legend{}}
+	printed.addAbsences(early, "")
+	for i := range early.Traffic {
+		printed.addTraffic(&early.Traffic[i])
+	}
+
+	news := *f
+	news.Missing = slices.DeleteFunc(slices.Clone(f.Missing), func(a Absence) bool { return slices.Contains(a.Windows, f.Window) })
+	news.Notes = slices.DeleteFunc(slices.Clone(f.Notes), func(note string) bool { return slices.Contains(early.Notes, note) })
+	t := &text{fleet: f, legend: legend{}}
+	t.addAbsences(&news, "Missing")
+	t.addNotes(news.Notes, "")
+	legendAt := len(t.sections)
+	t.addTail()
+	maps.DeleteFunc(t.legend, func(term string, _ bool) bool { return printed.legend[term] })
+	return slices.Insert(t.sections, legendAt, t.legend.sections()...)
+}
+
+// addTail adds all that follows the traffic.
+func (t *text) addTail() {
 	t.addCounters()
 	t.addTimers()
+	t.addSplits()
 	t.addKeys()
 	t.addRefusals()
 	t.addOtherAgents()
 	t.addRequirements()
-	return slices.Insert(t.sections, legendAt, t.legend.sections()...)
 }
 
 func (t *text) add(part section) { t.sections = append(t.sections, part) }

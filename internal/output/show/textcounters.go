@@ -30,7 +30,9 @@ func (t *text) addCounters() {
 		}
 		counters.Rows = append(counters.Rows, t.counterCells(family.Total, windows))
 		for _, c := range family.Tagged[:min(len(family.Tagged), maxTagged)] {
-			counters.Rows = append(counters.Rows, t.counterCells(c, windows))
+			cells := t.counterCells(c, windows)
+			cells[0].Text = seriesName(indent, c.Tags)
+			counters.Rows = append(counters.Rows, cells)
 		}
 		if len(family.Tagged) > maxTagged {
 			counters.Add(fmt.Sprintf("  and %d more", len(family.Tagged)-maxTagged))
@@ -45,7 +47,8 @@ func (t *text) addCounters() {
 	}
 }
 
-// Family is a counter's grand total and its tagged series, the largest first.
+// Family is a counter's grand total and its tagged series, the largest first. Under a filter
+// on their tags, keys have no grand total, and each series is the Total of a family of its own.
 type Family struct {
 	Total  Counter
 	Tagged []Counter
@@ -55,7 +58,7 @@ type Family struct {
 func Families(counters []Counter) []Family {
 	var families []Family
 	for _, c := range counters {
-		if len(c.Tags) == 0 || len(families) == 0 {
+		if len(families) == 0 || !families[len(families)-1].Total.isTotalOf(c) {
 			families = append(families, Family{Total: c})
 			continue
 		}
@@ -66,6 +69,11 @@ func Families(counters []Counter) []Family {
 		slices.SortStableFunc(family.Tagged, func(a, b Counter) int { return cmp.Compare(b.longest().Sum, a.longest().Sum) })
 	}
 	return families
+}
+
+func (c Counter) isTotalOf(part Counter) bool {
+	isSameCounter := c.Name == part.Name && c.Origin == part.Origin && c.Prefix == part.Prefix
+	return isSameCounter && len(c.Tags) == 0
 }
 
 // IsTraffic reports whether the counter is of the requests or the bytes that a [Traffic] has too.
@@ -152,11 +160,10 @@ func formatterOf(counter string) func(int64) string {
 	return screen.Count
 }
 
-// seriesName sets a tagged series in, under its counter.
+// indent stands for the name of a tagged series that is listed under its counter.
+const indent = " "
+
 func seriesName(name string, tags map[string]string) string {
-	if len(tags) > 0 {
-		name = " "
-	}
 	for _, tag := range slices.Sorted(maps.Keys(tags)) {
 		name += " " + tag + "=" + tags[tag]
 	}
@@ -164,13 +171,7 @@ func seriesName(name string, tags map[string]string) string {
 }
 
 func (t *text) addTimers() {
-	countFigure := figure{title: "COUNT", isKnown: hasLatency, read: func(r Row) (string, int) {
-		return screen.Count(r.Latency.Count), r.Latency.Missing
-	}}
-	figures := []figure{countFigure, p50Figure, p99Figure}
-	if t.fleet.Before != nil {
-		figures = []figure{countFigure, countFigure.before(), p50Figure, p50Figure.before(), p99Figure, p99Figure.before()}
-	}
+	figures := t.withBefore(timedFigure, p50Figure, p99Figure)
 	timers := screen.Table{Columns: append([]screen.Column{{Title: "TIMER"}}, columnsOf(figures)...)}
 	for _, timer := range t.fleet.Timers {
 		pair := Pair{Now: Row{Latency: &timer.Latency}}
@@ -178,11 +179,27 @@ func (t *text) addTimers() {
 			pair.Before.Latency = &was.Latency
 		}
 		if pair.Now.isTimed() || pair.Before.isTimed() || len(timer.Tags) == 0 {
-			name := screen.Cell{Text: seriesName(timer.Name, timer.Tags)}
+			name := screen.Cell{Text: timer.Name}
+			if len(timer.Tags) > 0 {
+				name.Text = seriesName(indent, timer.Tags)
+			}
 			timers.Rows = append(timers.Rows, append([]screen.Cell{name}, t.figureCells(figures, pair)...))
 		}
 	}
 	t.addTable(timers)
+}
+
+func (t *text) addSplits() {
+	for _, split := range t.fleet.Splits {
+		pairs := t.pairs(split.Rows, t.fleet.SplitBefore(split))
+		sumFigure := figure{title: split.Counter, isKnown: isCounted, read: func(r Row) (string, int) {
+			return formatterOf(split.Counter)(r.Requests.Sum), r.Requests.Missing
+		}}
+		countFigure := timedFigure
+		countFigure.title = split.Counter + " COUNT"
+		figures := knownIn(pairs, t.withBefore(sumFigure, countFigure, p50Figure, p99Figure))
+		t.addRows(split.By, pairs, figures)
+	}
 }
 
 func (t *text) addKeys() {

@@ -55,6 +55,9 @@ var (
 	bytesFigure = figure{title: "BYTES", isKnown: isSized, read: func(r Row) (string, int) {
 		return screen.Bytes(r.Bytes.Sum), r.Bytes.Missing
 	}}
+	timedFigure = figure{title: "COUNT", isKnown: hasLatency, read: func(r Row) (string, int) {
+		return screen.Count(r.Latency.Count), r.Latency.Missing
+	}}
 	changeFigure = figure{title: "CHANGE", optional: true, isKnown: isCounted, of: bothSides}
 )
 
@@ -89,13 +92,28 @@ func percentile(l *Latency, millis float64) (string, int) {
 	return screen.Millis(millis), l.Missing
 }
 
-// figuresOf returns the figures that some row has.
+// figuresOf returns the figures of traffic that some row has.
 func (t *text) figuresOf(pairs []Pair) []figure {
-	all := plainFigures
 	if t.fleet.Before != nil {
-		all = comparedFigures
+		return knownIn(pairs, comparedFigures)
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(f figure) bool {
+	return knownIn(pairs, plainFigures)
+}
+
+// withBefore follows each figure with its earlier self, if there is a comparison.
+func (t *text) withBefore(figures ...figure) []figure {
+	if t.fleet.Before == nil {
+		return figures
+	}
+	var both []figure
+	for _, f := range figures {
+		both = append(both, f, f.before())
+	}
+	return both
+}
+
+func knownIn(pairs []Pair, figures []figure) []figure {
+	return slices.DeleteFunc(slices.Clone(figures), func(f figure) bool {
 		return !slices.ContainsFunc(pairs, func(p Pair) bool { return f.isKnown(p.Now) || f.isKnown(p.Before) })
 	})
 }

@@ -24,7 +24,8 @@ func (t *text) addTraffic(traffic *Traffic) {
 	before := t.fleet.TrafficBefore(traffic.Origin)
 	t.addHosts(traffic, before)
 	if traffic.By != question.Host {
-		t.addRows(traffic, before)
+		pairs := t.pairs(traffic.Rows, before.Rows)
+		t.addRows(traffic.By, pairs, t.figuresOf(pairs))
 	}
 	t.addTops(traffic.Tops, before.Tops)
 	t.addDistinct(traffic.Distinct, before.Distinct)
@@ -114,11 +115,9 @@ func (t *text) pairs(now, before []Row) []Pair {
 	return Pairs(now, before, t.fleet.order)
 }
 
-func (t *text) addRows(traffic, before *Traffic) {
-	names := strings.Split(traffic.By, ",")
-	pairs := t.pairs(traffic.Rows, before.Rows)
-	figures := t.figuresOf(pairs)
-
+// addRows adds a table with a column for each of the names in by.
+func (t *text) addRows(by string, pairs []Pair, figures []figure) {
+	names := strings.Split(by, ",")
 	var rows screen.Table
 	for _, name := range names {
 		rows.Columns = append(rows.Columns, screen.Column{Title: strings.ToUpper(name)})

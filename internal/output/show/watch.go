@@ -22,7 +22,8 @@ const (
 )
 
 // Watch draws each page in place of the last until ctx ends, and then leaves the terminal as it was.
-func Watch(ctx context.Context, terminal *os.File, pages <-chan Page) error {
+// Until the first whole page, it adds a line of progress.
+func Watch(ctx context.Context, terminal *os.File, pages <-chan Page, progress func() string) error {
 	if _, err := io.WriteString(terminal, enterScreen); err != nil {
 		return err
 	}
@@ -30,31 +31,33 @@ func Watch(ctx context.Context, terminal *os.File, pages <-chan Page) error {
 	poll := time.NewTicker(resizePoll)
 	defer poll.Stop()
 
-	var page Page
+	page := Page{IsPartial: true}
 	for {
 		s := screen.Of(terminal)
-		if _, err := io.WriteString(terminal, frame(page.fitOrWait(s), s.Height)); err != nil {
+		if _, err := io.WriteString(terminal, frame(page.fitWith(s, progress), s.Height)); err != nil {
 			return err
 		}
-		for unchanged := true; unchanged; {
+		for isCurrent := true; isCurrent; {
 			select {
 			case <-ctx.Done():
 				return nil
 			case page = <-pages:
-				unchanged = false
+				isCurrent = false
 			case <-poll.C:
-				unchanged = screen.Of(terminal) == s
+				isCurrent = screen.Of(terminal) == s && !page.IsPartial
 			}
 		}
 	}
 }
 
-// fitOrWait is [Page.Fit], but has a line for the page that has nothing yet.
-func (p *Page) fitOrWait(s screen.Screen) []string {
-	if len(p.Fleets)+len(p.Problems) == 0 {
-		return []string{s.Line(screen.Dim, strings.TrimSpace("Reading the fleet… "+p.Progress))}
+// fitWith is [Page.Fit], and ends a partial page with a line of progress.
+func (p *Page) fitWith(s screen.Screen, progress func() string) []string {
+	if !p.IsPartial || s.Height == 1 {
+		return p.Fit(s)
 	}
-	return p.Fit(s)
+	last := s.Line(screen.Dim, progress())
+	s.Height = max(s.Height-1, 0)
+	return append(p.Fit(s), last)
 }
 
 // frame overwrites every line of the screen. It has no last newline, which would scroll.
