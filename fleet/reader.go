@@ -2,8 +2,11 @@ package fleet
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +17,10 @@ import (
 
 // ErrNoAnswer means that no memcached server answered, so the totals are unknown.
 var ErrNoAnswer = fleetcache.ErrNoAnswer
+
+// ErrKeysUnread means that the keys' history could not be read. The totals that come with
+// it are those of logs and Go services, which are as good as ever.
+var ErrKeysUnread = errors.New("the keys' history could not be read")
 
 // Total is the sum, over all hosts, of what one series counted in
 // [End − Window, End).
@@ -48,6 +55,8 @@ type Reader struct {
 	mu     sync.Mutex
 	reader *fleetcache.Reader
 	keys   *keyledger.Shared
+	// answerer is for Ask, and reads nothing until then.
+	answerer *fleetcache.Answerer
 }
 
 // NewReader returns a reader. It fails only on a bad Config.
@@ -57,36 +66,68 @@ func NewReader(cfg Config) (*Reader, error) {
 		return nil, err
 	}
 	return &Reader{
-		link: link, expectedHosts: cfg.ExpectedHosts, reader: fleetcache.NewReader(link.cache, nil, link.windows, link.maxSeries),
-		keys: keyledger.NewShared(link.cache, link.windows, link.maxSeries),
+		link:          link,
+		expectedHosts: cfg.ExpectedHosts,
+		reader:        fleetcache.NewReader(link.cache, nil, link.windows, link.maxSeries),
+		keys:          keyledger.NewShared(link.cache, link.windows, link.maxSeries),
+		answerer: fleetcache.NewAnswerer(link.cache, fleetcache.AnswererConfig{
+			Windows:   link.windows,
+			MaxSeries: link.maxSeries,
+			Timeout:   link.timeout,
+			Keep:      true,
+		}),
 	}, nil
 }
 
 // Totals returns each counter's grand totals, shortest window first, and after
 // them those of its tagged series. A writer whose counts could not be fetched
 // before ctx ended is missing. Keys come last, and only those of the layout "total",
-// whose history an agent shares.
+// whose history an agent shares. If only they cannot be read, the other totals come
+// with an error that wraps [ErrKeysUnread].
 func (r *Reader) Totals(ctx context.Context) ([]Total, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
+
 	var keys []sums.Total
+	var keysErr error
 	var reading sync.WaitGroup
-	// If no server answers this, none answers the other either.
-	reading.Go(func() { keys, _ = r.keys.Totals(ctx, now) })
+	reading.Go(func() { keys, keysErr = r.keys.Totals(ctx, now) })
 	_, err := r.reader.Refresh(ctx, now)
-	if reading.Wait(); err != nil {
+	reading.Wait()
+	if err != nil {
 		return nil, err
 	}
+
 	var totals []Total
-	for _, t := range append(r.reader.Report(r.expectedHosts).Totals, keys...) {
-		totals = append(totals, Total{
-			Origin: t.Origin.String(), Prefix: t.Prefix, Counter: t.Series.Counter(), Tags: maps.Collect(t.Series.Tags),
-			Window: t.Window.Duration(), End: time.Unix(t.End, 0), Sum: t.Sum(), ByClass: t.ByClass,
-			Counted: time.Duration(t.Seconds) * time.Second, Hosts: t.Hosts, Missing: t.Missing,
-		})
+	for _, total := range slices.Concat(r.reader.Report(r.expectedHosts).Totals, keys) {
+		totals = append(totals, newTotal(total))
 	}
-	return totals, nil
+	return totals, keysUnread(keysErr)
+}
+
+// keysUnread does not wrap the cause, which may be ErrNoAnswer, since the other totals are known.
+func keysUnread(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrKeysUnread, cause.Error())
+}
+
+func newTotal(t sums.Total) Total {
+	return Total{
+		Origin:  t.Origin.String(),
+		Prefix:  t.Prefix,
+		Counter: t.Series.Counter(),
+		Tags:    maps.Collect(t.Series.Tags),
+		Window:  t.Window.Duration(),
+		End:     time.Unix(t.End, 0),
+		Sum:     t.Sum(),
+		ByClass: t.ByClass,
+		Counted: time.Duration(t.Seconds) * time.Second,
+		Hosts:   t.Hosts,
+		Missing: t.Missing,
+	}
 }
 
 // Latency is the durations, over all hosts, of one series in [End − Window, End).
@@ -114,26 +155,43 @@ func (r *Reader) Latencies(ctx context.Context) ([]Latency, error) {
 	if _, err := r.reader.Refresh(ctx, time.Now()); err != nil {
 		return nil, err
 	}
-	duration := func(millis float64) time.Duration { return time.Duration(math.Round(millis * 1e6)) }
 	var latencies []Latency
-	for _, s := range r.reader.Report(r.expectedHosts).Latencies {
-		l := Latency{
-			Origin: s.Origin.String(), Counter: s.Series.Counter(), Tags: maps.Collect(s.Series.Tags),
-			Window: s.Window.Duration(), End: time.Unix(s.End, 0), Counted: time.Duration(s.Seconds) * time.Second,
-			Hosts: s.Hosts, Missing: s.Missing, Count: s.Count(), Within: map[time.Duration]int64{},
-		}
-		if l.Count > 0 {
-			l.Mean = duration(s.MeanMillis())
-		}
-		for permille, p := range map[int64]*time.Duration{500: &l.P50, 900: &l.P90, 950: &l.P95, 990: &l.P99, 999: &l.P999} {
-			*p = duration(s.PercentileMillis(permille))
-		}
-		for _, w := range s.Within {
-			l.Within[w.Threshold] = w.N
-		}
-		latencies = append(latencies, l)
+	for _, latency := range r.reader.Report(r.expectedHosts).Latencies {
+		latencies = append(latencies, newLatency(latency))
 	}
 	return latencies, nil
+}
+
+func newLatency(s sums.Latency) Latency {
+	l := Latency{
+		Origin:  s.Origin.String(),
+		Counter: s.Series.Counter(),
+		Tags:    maps.Collect(s.Series.Tags),
+		Window:  s.Window.Duration(),
+		End:     time.Unix(s.End, 0),
+		Counted: time.Duration(s.Seconds) * time.Second,
+		Hosts:   s.Hosts,
+		Missing: s.Missing,
+		Count:   s.Count(),
+		Within:  map[time.Duration]int64{},
+	}
+	for _, within := range s.Within {
+		l.Within[within.Threshold] = within.N
+	}
+	if l.Count == 0 {
+		return l
+	}
+	l.Mean = fromMillis(s.MeanMillis())
+	l.P50 = fromMillis(s.PercentileMillis(500))
+	l.P90 = fromMillis(s.PercentileMillis(900))
+	l.P95 = fromMillis(s.PercentileMillis(950))
+	l.P99 = fromMillis(s.PercentileMillis(990))
+	l.P999 = fromMillis(s.PercentileMillis(999))
+	return l
+}
+
+func fromMillis(millis float64) time.Duration {
+	return time.Duration(math.Round(millis * float64(time.Millisecond)))
 }
 
 // Close releases the reader's connections.

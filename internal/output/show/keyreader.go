@@ -3,7 +3,6 @@ package show
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
+	"github.com/trailcount/trailcount/internal/store/inquiry"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -130,11 +130,7 @@ func (r *keyReader) tagNames(ctx context.Context, now time.Time, q question.Ques
 	if len(q.Where)+len(q.By) == 0 {
 		return nil
 	}
-	names := map[string]string{}
-	for _, total := range r.view(ctx, now, keyViewID{length: r.block.Windows.Lengths[0]}).totals {
-		maps.Insert(names, total.Series.Tags)
-	}
-	return sortedKeys(names)
+	return inquiry.TagNames(r.view(ctx, now, keyViewID{length: r.block.Windows.Lengths[0]}).totals)
 }
 
 // peek returns the present values of the keys that only grow.

@@ -2,17 +2,14 @@ package show
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
-	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
-	"github.com/trailcount/trailcount/internal/store/inquiry"
 )
 
 // addKeys adds the applications' keys that pass the filter, and returns their totals in the window that is shown.
@@ -27,10 +24,10 @@ func (l *look) addKeys(ctx context.Context, f *Fleet, end int64, plans []*origin
 	view := l.keys.view(ctx, l.answerer.Now(), id)
 
 	totals := slices.DeleteFunc(slices.Clone(view.totals), func(total sums.Total) bool {
-		return !slices.Contains(l.windows(end), total.Window) || !l.passes(total.Series)
+		return !slices.Contains(l.windows(end), total.Window) || !l.inquiry.PassesKey(total.Series)
 	})
 	l.addKeyCounters(f, totals, l.keyTrends(view, end), unkeptWindows(plans))
-	f.Note(l.unfilteredKeysNote(view.totals))
+	f.Note(l.inquiry.OmittedKeys(view.totals))
 
 	switch {
 	case id.pastEnd == 0:
@@ -39,41 +36,6 @@ func (l *look) addKeys(ctx context.Context, f *Fleet, end int64, plans []*origin
 		f.Note("Keys of the layout per_second are left out, since only their latest windows can be read.")
 	}
 	return slices.DeleteFunc(totals, func(total sums.Total) bool { return total.Window != l.inquiry.Window })
-}
-
-// keyTagFilter returns the conditions that a key can pass only by its tags.
-func (l *look) keyTagFilter() question.Filter {
-	return l.inquiry.Where.Except(question.Origin, question.Counter)
-}
-
-func (l *look) passes(key series.Key) bool {
-	tags := maps.Collect(key.Tags)
-	for _, name := range l.keyTagFilter().Names() {
-		value, has := tags[name]
-		if !has || !l.inquiry.Where.Allows(name, value) {
-			return false
-		}
-	}
-	return l.inquiry.Where.Allows(question.Counter, key.Counter())
-}
-
-// unfilteredKeysNote names the keys that lack a name in the filter.
-func (l *look) unfilteredKeysNote(totals []sums.Total) string {
-	names := l.keyTagFilter().Names()
-	canFilter := map[string]bool{}
-	for _, total := range totals {
-		counter := total.Series.Counter()
-		if l.inquiry.Where.Allows(question.Counter, counter) {
-			lacksName := slices.ContainsFunc(names, func(name string) bool { return !total.Series.Has(name) })
-			canFilter[counter] = canFilter[counter] || !lacksName
-		}
-	}
-	maps.DeleteFunc(canFilter, func(_ string, can bool) bool { return can })
-	if len(canFilter) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Left out, as it cannot be filtered by %s: what is counted in the keys %s. "+
-		"A key has only the tags of its --template.", question.List(names, "and"), inquiry.Some(sortedKeys(canFilter)))
 }
 
 // keyTrends returns the steps of each key, by "prefix name".
@@ -122,7 +84,7 @@ func (l *look) addKeyCounters(f *Fleet, totals []sums.Total, trends map[string][
 
 // addKeyValues adds the present values of the keys that only grow.
 func (l *look) addKeyValues(ctx context.Context, f *Fleet, view *keyView) {
-	if len(l.keyTagFilter()) > 0 {
+	if len(l.inquiry.KeyTagFilter()) > 0 {
 		return
 	}
 	for _, value := range l.keys.peek(ctx, l.answerer.Now()) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/question"
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/output/screen"
@@ -200,9 +199,4 @@ func withLength(lengths []window.Length, added window.Length) []window.Length {
 
 func (l *look) hasLongerWindows() bool {
 	return slices.Max(l.windows(l.inquiry.End)) > l.inquiry.Window
-}
-
-// countersOf returns the names of an origin's counters and timers.
-func (l *look) countersOf(origin record.Origin) []string {
-	return sortedKeys(l.inquiry.Names.Tags[origin])
 }

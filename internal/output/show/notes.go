@@ -110,7 +110,7 @@ func (l *look) emptyNote(f *Fleet) string {
 	case f.IsEmpty() && len(f.Notes) == 0:
 		return inquiry.EmptyNote(f.Prefix)
 	case !hasNumbers && l.inquiry.Where.Has(question.Counter):
-		counters := slices.Concat(l.countersOf(record.Log), l.countersOf(record.App))
+		counters := slices.Concat(l.inquiry.Counters(record.Log), l.inquiry.Counters(record.App))
 		return "No counter or timer passes the filter. Those of logs and applications are " + inquiry.Some(counters) + "."
 	}
 	return ""

@@ -2,7 +2,6 @@ package show
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/question"
@@ -103,7 +102,7 @@ func (l *look) planGroupings(plan *originPlan) {
 		}
 	}
 	if by := l.inquiry.GroupBy(); plan.origin == record.App && len(by) > 0 {
-		plan.splits = plan.addGrouping(sums.Grouping{By: by, Counters: l.countersOf(record.App)})
+		plan.splits = plan.addGrouping(sums.Grouping{By: by, Counters: l.inquiry.Counters(record.App)})
 	}
 }
 
@@ -151,7 +150,7 @@ func (l *look) planLongerWindows(plan *originPlan) {
 	plan.trend = countsOver(l.trendWindow(), end)
 	plan.trend.query.Steps = trendSteps
 	if l.options.Shares {
-		byWriter := sums.Grouping{By: []string{sums.ByWriter}, Counters: l.countersOf(plan.origin), CountsOnly: true}
+		byWriter := sums.Grouping{By: []string{sums.ByWriter}, Counters: l.inquiry.Counters(plan.origin), CountsOnly: true}
 		plan.trend.query.Groupings = []sums.Grouping{byWriter}
 	}
 	for _, length := range l.windows(end) {
@@ -201,5 +200,3 @@ func mainAnswers(plans []*originPlan) []sums.Answer {
 	}
 	return answers
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -152,6 +153,11 @@ func (in *Inquiry) Query(origin record.Origin, end int64) sums.Query {
 		query.ExpectedHosts = in.fleet.ExpectedHosts
 	}
 	return query
+}
+
+// Counters returns the names of an origin's counters and timers.
+func (in *Inquiry) Counters(origin record.Origin) []string {
+	return slices.Sorted(maps.Keys(in.Names.Tags[origin]))
 }
 
 // HostFilter returns the conditions on hosts and labels.
