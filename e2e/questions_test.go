@@ -127,3 +127,16 @@ func TestTheCanaryGateExitsWithWhatItCanTell(t *testing.T) {
 	})
 	require.Zero(t, gate("--where track=stable").code)
 }
+
+func TestCheckSaysThatHostsExcludeDifferentRequests(t *testing.T) {
+	s := newSite(t)
+	m := testbed.NewMemcached(t)
+	s.serve("a", "b")
+	s.agent("a", m.Addr, "--exclude", "/health")
+	check := []string{"check", "--servers", m.Addr, "--prefix", "web", "--hostname", "b", "--log", s.log("b"), "--state-file", s.state("b")}
+	testbed.Eventually(t, func() error {
+		got := run(t, "", check...)
+		return expect(got.code == 0 && strings.Contains(got.stdout, "/health on a; nothing on b."), "got %v", got)
+	})
+	require.NotContains(t, run(t, "", append(check, "--exclude", "/health")...).stdout, "differ")
+}

@@ -103,12 +103,20 @@ func (f Fleet) Earliest(length window.Length) int64 {
 	for _, s := range candidates(record.Counts, length, f.Now) {
 		for _, w := range f.Writers {
 			if w.counts(record.Counts) {
-				from := window.Floor(w.keptFrom(s, f.Now)+s.Width-1, s.Width)
-				earliest = min(earliest, from+int64(length))
+				earliest = min(earliest, w.earliestEnd(s, f.Now))
 			}
 		}
 	}
 	return earliest
+}
+
+// earliestEnd returns the first end of a stretch like s for which the writer keeps all that it counted.
+func (w *Writer) earliestEnd(s Stretch, now int64) int64 {
+	from := w.keptFrom(s, now)
+	if from <= w.Head.Began { // a window may begin before the writer did
+		return min(w.Head.Began+1, now)
+	}
+	return window.Floor(from+s.Width-1, s.Width) + int64(s.Length())
 }
 
 // counts reports whether the writer is known to have pages of a kind.

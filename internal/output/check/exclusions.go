@@ -8,6 +8,7 @@ import (
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/logcount"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/inquiry"
@@ -16,8 +17,10 @@ import (
 
 // exclusions warns if the fleet's hosts leave out different requests. This host is taken
 // as the options have it, whatever its running agent does.
-func (r *Report) exclusions(ctx context.Context, cfg *agent.Config, servers []*mempool.Server) {
-	cache := &fleetcache.Cache{Prefix: cfg.Prefix, Servers: servers, Log: warn.New(r.warn)}
+func (r *Report) exclusions(ctx context.Context, cfg *agent.Config, pool *mempool.Pool) {
+	cache := fleetcache.NewCache(cfg.Prefix, pool, warn.New(func(string) {})) // faults of servers have been reported
+	ctx, cancel := context.WithTimeout(ctx, cfg.Memcached.Timeout)
+	defer cancel()
 	heads, err := cache.HeadsOf(ctx, record.Log, cfg.Windows.Start(time.Now()))
 	if err != nil {
 		r.warn("the other hosts' option exclude is unchecked: " + err.Error())
@@ -32,7 +35,7 @@ func (r *Report) exclusions(ctx context.Context, cfg *agent.Config, servers []*m
 	}
 
 	var kinds []*logcount.Kind
-	for _, log := range cfg.Logs {
+	for _, log := range accesslog.Of(cfg.Sources).Logs {
 		kinds = append(kinds, log.Kind)
 	}
 	if len(kinds) > 0 {

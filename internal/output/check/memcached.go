@@ -36,6 +36,7 @@ func (r *Report) memcached(ctx context.Context, cfg *agent.Config) {
 	keys.ReadOnly = true
 	if len(keys.Servers) > 0 {
 		r.keys(ctx, keys)
+		r.exclusions(ctx, cfg, pool)
 	}
 }
 

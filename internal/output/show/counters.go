@@ -76,7 +76,7 @@ func windowOf(total sums.Total) Window {
 		Missing: total.Missing,
 	}
 	if total.Web {
-		w.Sum5xx = new(total.ByClass.Errors())
+		w.Sum5xx = new(sums.ByClass(total.ByClass).Errors())
 	}
 	return w
 }

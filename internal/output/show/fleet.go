@@ -250,6 +250,6 @@ type Writer struct {
 	Missing    bool  `json:"missing"`
 	Stopped    bool  `json:"stopped"`
 	Retired    bool  `json:"retired"`
-	// Refused has, by cause, how many values it has not counted since it started.
-	Refused map[string]int64 `json:"refused,omitempty"`
+	// Health has those figures of a feed that are not 0, such as values_refused. They count from its start.
+	Health map[string]int64 `json:"health,omitempty"`
 }

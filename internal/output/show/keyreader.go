@@ -64,7 +64,7 @@ func newKeyReader(block *agent.Config, pool *mempool.Pool, log *warn.Log) *keyRe
 func (r *keyReader) keysIn(windows window.Set) *appkeys.Config {
 	block := *r.block
 	block.Windows = windows
-	keys := block.KeysOn(r.pool, r.log)
+	keys := appkeys.Of(block.Sources).On(r.pool, block.Prefix, block.Host(nil), r.log)
 	keys.ReadOnly = true
 	return keys
 }
@@ -138,7 +138,7 @@ func (r *keyReader) peek(ctx context.Context, now time.Time) []appkeys.Value {
 	if r.peeked.Equal(now) {
 		return r.values
 	}
-	if now.Sub(r.discovered) >= r.block.DiscoveryInterval {
+	if now.Sub(r.discovered) >= appkeys.Of(r.block.Sources).DiscoveryInterval {
 		r.discover(ctx)
 		r.discovered = now
 	}

@@ -44,6 +44,7 @@ func newLogHost(name string, labels map[string]string) logHost {
 	return logHost{name: name, labels: labels, maxSeries: 1000, through: time.Now().Unix() + 3600, options: logcount.Options{
 		Format:   `$host $remote_addr $msec "$request" $status $body_bytes_sent $request_time`,
 		Tags:     []string{"route", "vhost"},
+		Routes:   choices["route"],
 		Top:      []string{"client", "route+client"},
 		Distinct: []string{"client"},
 	}}

@@ -169,7 +169,8 @@ func (s *site) feed(host, zone string, jobs map[string]int64) {
 	h := history.New(head, s.cfg.Windows, s.maxSeries)
 	h.SetSource("feed")
 	h.SetLabels(record.Labels{{Name: "zone", Value: zone}})
-	h.SetFigures([]record.Figure{{Name: "negative", Value: 7}, {Name: "malformed"}})
+	h.SetFigures([]record.Figure{{Name: "values_refused", Value: 7}, {Name: "series_restarted"}})
+	h.Declare(record.KeptTags([]string{"queue"}))
 	h.AddCounter(record.Counter{Name: "jobs"})
 	h.Activate(record.Topic{Kind: record.Latency, Counter: "wait"})
 	h.Trim(now)
@@ -190,7 +191,7 @@ func TestApplicationsTakeQuestions(t *testing.T) {
 	s.feed("app-1", "a", map[string]int64{"mail": 10, "print": 200})
 	s.feed("app-2", "b", map[string]int64{"mail": 30})
 	for words, want := range map[string]string{
-		"where zone=b":                             `(?s)\nAPPLICATION.*\njobs +app +30 .*\nwait +1 +30ms.*\nREFUSED BY[^\n]*\napp-2 +negative +7$`,
+		"where zone=b":                             `(?s)\nAPPLICATION.*\njobs +app +30 .*\nwait +1 +30ms.*\nFEED[^\n]*\napp-2 +values refused +7$`,
 		"where queue=mail":                         `\njobs +app +40 `,
 		"by zone,queue;where counter=jobs":         `\nZONE +QUEUE +jobs\na +print +200\nb +mail +30\na +mail +10\n`,
 		"by host;where counter=wait":               `\nHOST +wait COUNT +P50 +P99\napp-1 +2 +10ms +(199|200|201)ms\n`,
@@ -198,7 +199,7 @@ func TestApplicationsTakeQuestions(t *testing.T) {
 		"where counter=jobs;require requests>=240": `requests>=240 holds`,
 		"where counter=wait;require p99<100ms":     `p99<100ms fails`,
 		"where counter=jobs;require p99<100ms":     `p99<100ms cannot be told`,
-		"require requests>0":                       `cannot be told: .*--where\scounter=NAME`,
+		"require requests>0":                       `(?s)cannot be told: .*--where\scounter=NAME`,
 	} {
 		_, text := s.look(strings.Split(words, ";")...)
 		assert.Regexp(t, want, text, words)

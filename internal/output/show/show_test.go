@@ -47,7 +47,7 @@ type site struct {
 }
 
 func newSite(t testing.TB) *site {
-	s := &site{TB: t, maxSeries: 1000, ahead: 3600, cfg: agent.Config{Prefix: "web", MaxSeries: 1000, DiscoveryInterval: time.Minute}}
+	s := &site{TB: t, maxSeries: 1000, ahead: 3600, cfg: agent.Config{Prefix: "web", MaxSeries: 1000}}
 	s.cfg.Memcached.Servers = []string{testbed.NewMemcached(t, "-m", "2048").Addr}
 	s.cfg.Windows = window.Set{Lengths: []window.Length{60, 3600}, Delay: window.DefaultDelay}
 	pool, err := mempool.New(s.cfg.Memcached)

@@ -68,7 +68,7 @@ func (t *text) addTail() {
 	t.addTimers()
 	t.addSplits()
 	t.addKeys()
-	t.addRefusals()
+	t.addHealth()
 	t.addOtherAgents()
 	t.addRequirements()
 }
@@ -152,17 +152,15 @@ func (f *Fleet) absentName(a Absence) string {
 	return name
 }
 
-// addRefusals lists what writers with no health point have not counted.
-func (t *text) addRefusals() {
-	refusals := screen.Table{Columns: []screen.Column{
-		{Title: "REFUSED BY"}, {Title: "WHY"}, {Title: "SINCE ITS START", Number: true},
-	}}
+// addHealth lists what feeds have refused, since they have no health point to say so.
+func (t *text) addHealth() {
+	health := screen.Table{Columns: []screen.Column{{Title: "FEED"}, {Title: "WHAT"}, {Title: "SINCE ITS START", Number: true}}}
 	for _, w := range t.fleet.Writers {
-		for _, cause := range slices.Sorted(maps.Keys(w.Refused)) {
-			refusals.Add(w.Host, cause, screen.Count(w.Refused[cause]))
+		for _, name := range slices.Sorted(maps.Keys(w.Health)) {
+			health.Add(w.Host, strings.ReplaceAll(name, "_", " "), screen.Count(w.Health[name]))
 		}
 	}
-	t.addTable(refusals)
+	t.addTable(health)
 }
 
 // addOtherAgents names those that count no log, and so are in no table.

@@ -36,7 +36,7 @@ func (l *look) describeWriters(writers []fleetcache.Status, end int64) []Writer 
 			Missing:    l.isMissing(w, end),
 			Stopped:    w.Head.Stopped,
 			Retired:    w.Head.Retired,
-			Refused:    refusedBy(w),
+			Health:     healthOf(w),
 		})
 	}
 	return list
@@ -54,18 +54,18 @@ func (l *look) isMissing(w fleetcache.Status, end int64) bool {
 	})
 }
 
-func refusedBy(w fleetcache.Status) map[string]int64 {
-	var refused map[string]int64
+func healthOf(w fleetcache.Status) map[string]int64 {
+	var health map[string]int64
 	for _, figure := range w.Head.Figures {
 		if figure.Value == 0 {
 			continue
 		}
-		if refused == nil {
-			refused = map[string]int64{}
+		if health == nil {
+			health = map[string]int64{}
 		}
-		refused[figure.Name] = figure.Value
+		health[figure.Name] = figure.Value
 	}
-	return refused
+	return health
 }
 
 // addShares gives each writer of an origin its part of the trend.

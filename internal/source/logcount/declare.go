@@ -33,12 +33,10 @@ var optionalKinds = []record.Kind{record.Latency, record.Top, record.Pairs, reco
 func Declare(h *history.History, kinds []*Kind) {
 	h.SetCounters(Counters)
 	h.Declare(record.Sizes)
-	var exclusions []string
 	for _, k := range kinds {
 		k.declare(h)
-		exclusions = append(exclusions, k.exclusions...)
 	}
-	h.SetExclusion(record.NewExclusion(exclusions))
+	h.SetExclusion(Exclusion(kinds))
 
 	for _, pageKind := range optionalKinds {
 		wanted := slices.ContainsFunc(kinds, func(k *Kind) bool { return !slices.Contains(k.switchedOff, pageKind) })
@@ -57,6 +55,15 @@ func Declare(h *history.History, kinds []*Kind) {
 			h.Activate(topic)
 		}
 	}
+}
+
+// Exclusion returns what a host with some kinds of log leaves out.
+func Exclusion(kinds []*Kind) record.Exclusion {
+	var patterns []string
+	for _, k := range kinds {
+		patterns = append(patterns, k.exclusions...)
+	}
+	return record.NewExclusion(patterns)
 }
 
 func (k *Kind) declare(h *history.History) {

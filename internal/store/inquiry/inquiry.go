@@ -207,10 +207,11 @@ func (in *Inquiry) Earliest(answers []sums.Answer) (earliest int64, known bool) 
 	if began == record.Never {
 		return kept, known
 	}
+	firstCounted := min(began+1, in.fleet.Answerer.Now().Unix())
 	if !known {
-		return began + 1, true
+		return firstCounted, true
 	}
-	return max(kept, began+1), true
+	return max(kept, firstCounted), true
 }
 
 // CheckKept returns a [*question.NotKeptError] if a window in the past ends before what the fleet keeps.

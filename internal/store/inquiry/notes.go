@@ -77,10 +77,12 @@ func (in *Inquiry) explain(query sums.Query, o omitted) string {
 	nouns := question.List(o.nouns, "or")
 	names := question.List(o.names, "and")
 	switch o.cause {
-	case sums.NotKept:
+	case sums.NotKept, sums.NotWholeBuckets:
+		// Short buckets of summaries are soon gone, while the counts and the whole minutes stay.
+		if query.Window%60 != 0 && !slices.Contains(o.nouns, kindNouns[record.Counts]) {
+			return fmt.Sprintf("A window of %v has no %s at this time: choose a --window of whole minutes.", query.Window, nouns)
+		}
 		return in.notKept(query, nouns)
-	case sums.NotWholeBuckets:
-		return fmt.Sprintf("A window of %v has no %s at this time: choose a --window of whole minutes.", query.Window, nouns)
 	case sums.CannotFilter:
 		return fmt.Sprintf("Left out, as it cannot be filtered by %s: %s. %s",
 			names, o.what(query.Origin), o.remedy(query.Origin))

@@ -69,12 +69,11 @@ func (in *Inquiry) traffic(answers []sums.Answer) []subject {
 		if answer.Writers == 0 || !countsRequests {
 			continue
 		}
-		subjects = append(subjects, subject{
-			name:    "origin=" + answer.Origin.String(),
-			counter: requests,
-			sizes:   answer.Counter(BytesCounter).Count,
-			doubt:   in.longGone(answer),
-		})
+		s := subject{name: "origin=" + answer.Origin.String(), counter: requests, sizes: answer.Counter(BytesCounter).Count}
+		if answer.Origin == record.Log { // the applications that are awaited are feeds and listeners, which serve no requests
+			s.doubt = in.longGone(answer)
+		}
+		subjects = append(subjects, s)
 	}
 	return subjects
 }
