@@ -64,6 +64,9 @@ func assemble(cfg *Config, env *source.Env) *Agent {
 	a.own.OnCounting = a.startTheRest
 	a.gathers.start(now)
 	a.fleet = newFleetReport(env, a.own.Publisher, cfg.ExpectedHosts)
+	for _, w := range a.others {
+		a.fleet.siblings = append(a.fleet.siblings, w.Publisher)
+	}
 	a.host = newHostReport(env, a.own.Publisher)
 	return a
 }

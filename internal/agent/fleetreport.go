@@ -47,8 +47,10 @@ func dutyOf(kind record.Kind) string {
 
 // fleetReport adds up the fleet's writers, while that falls to this agent.
 type fleetReport struct {
-	env           *source.Env
-	own           *fleetcache.Publisher
+	env *source.Env
+	own *fleetcache.Publisher
+	// siblings are the publishers of the agent's other writers.
+	siblings      []*fleetcache.Publisher
 	expectedHosts int
 	// reporting is set if the agent had any duty at the last gather.
 	reporting atomic.Bool
@@ -96,6 +98,7 @@ func (f *fleetReport) read(ctx context.Context, now time.Time, duties fleetcache
 	}
 	if f.reader == nil {
 		f.reader = fleetcache.NewReader(f.env.Cache, f.own, f.env.Windows, f.env.MaxSeries)
+		f.reader.AlsoOwn(f.siblings)
 		f.election.Brief(f.reader)
 	}
 	more, err := f.reader.Refresh(ctx, now)

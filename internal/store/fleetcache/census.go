@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
+	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/beat"
@@ -23,10 +24,12 @@ const noticeSeconds = 2
 // census knows who a fleet's writers are and what their heads say. It remembers one that
 // has gone for as long as a window can have its counts, or it is awaited.
 type census struct {
-	cache   *Cache
-	own     *Publisher // nil outside an agent
-	windows window.Set
-	fetcher *fetcher
+	cache *Cache
+	own   *Publisher // nil outside an agent
+	// siblings are the agent's other writers, such as a StatsD listener's.
+	siblings []*Publisher
+	windows  window.Set
+	fetcher  *fetcher
 
 	writers map[record.WriterID]*knownWriter
 	// dismissed are members that no window needs and nobody awaits, to when each was seen.
@@ -88,7 +91,7 @@ func (c *census) update(ctx context.Context, now time.Time) error {
 	c.excuseOutage()
 	anyTrusted := trusted&^refilling != 0
 	c.settled = len(c.cache.Servers) == 0 || (anyTrusted && c.isEstablished())
-	c.takeOwnHead()
+	c.takeOwnHeads()
 	c.findSuccessors()
 	c.dismissGone()
 	return nil
@@ -123,9 +126,29 @@ func (c *census) vouchFor(h *record.Head) {
 
 func (c *census) ownHead() *record.Head { return &c.own.Latest().Head }
 
-func (c *census) isOwn(w *knownWriter) bool {
-	return c.own != nil && w.Head.Writer == c.ownHead().Writer
+// ownSnapshots yields the latest of each of the agent's writers that has one.
+func (c *census) ownSnapshots(yield func(*history.Snapshot) bool) {
+	if c.own == nil || !yield(c.own.Latest()) {
+		return
+	}
+	for _, sibling := range c.siblings {
+		if s := sibling.Latest(); s != nil && !yield(s) {
+			return
+		}
+	}
 }
+
+// ownSnapshot returns nil for a writer that is not the agent's.
+func (c *census) ownSnapshot(writer record.WriterID) *history.Snapshot {
+	for s := range c.ownSnapshots {
+		if s.Head.Writer == writer {
+			return s
+		}
+	}
+	return nil
+}
+
+func (c *census) isOwn(writer record.WriterID) bool { return c.ownSnapshot(writer) != nil }
 
 // start returns the first second that any window can need.
 func (c *census) start() int64 { return window.Floor(c.windows.Start(c.now), window.Coarse) }
@@ -233,7 +256,7 @@ func (c *census) isEstablished() bool {
 	anyOtherAlive := false
 	for _, w := range c.writers {
 		anyJoinedEarlier = anyJoinedEarlier || w.Head.Joined <= justNow
-		anyOtherAlive = anyOtherAlive || (!c.isOwn(w) && Alive(&w.Head, c.now))
+		anyOtherAlive = anyOtherAlive || (!c.isOwn(w.Head.Writer) && Alive(&w.Head, c.now))
 	}
 	justStarted := c.own != nil && c.ownHead().StartedNano/int64(time.Second) > justNow
 	return anyJoinedEarlier && (anyOtherAlive || !justStarted)

@@ -116,12 +116,14 @@ func (w *knownWriter) lastHeard(now int64) int64 {
 	return heard
 }
 
-// takeOwnHead takes the agent's own from memory.
-func (c *census) takeOwnHead() {
-	if c.own == nil {
-		return
+// takeOwnHeads takes those of the agent's writers from memory.
+func (c *census) takeOwnHeads() {
+	for s := range c.ownSnapshots {
+		c.takeOwnHead(s.Head)
 	}
-	head := *c.ownHead()
+}
+
+func (c *census) takeOwnHead(head record.Head) {
 	// Decoding reuses these slices, so the snapshot must not share them.
 	head.Counters = slices.Clone(head.Counters)
 	head.Pages = slices.Clone(head.Pages)

@@ -52,6 +52,9 @@ func NewReader(c *Cache, own *Publisher, windows window.Set, maxSeries int) *Rea
 	}
 }
 
+// AlsoOwn has the counts of the agent's other writers taken from memory too. Call it before the first Refresh.
+func (r *Reader) AlsoOwn(siblings []*Publisher) { r.census.siblings = siblings }
+
 // Refresh reads what has changed, for as long as ctx allows. It reports whether
 // time ran out with pages left to fetch; the next Refresh goes on with them.
 func (r *Reader) Refresh(ctx context.Context, now time.Time) (more bool, err error) {

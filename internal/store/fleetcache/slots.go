@@ -140,7 +140,7 @@ func (r *Reader) pendingSlots() (own, others []pendingSlot) {
 	byPage := map[record.PageID][]pendingSlot{}
 	total := 0
 	for _, w := range slices.Concat(byGroup[:]...) {
-		isOwn := r.census.isOwn(w.knownWriter)
+		isOwn := r.census.isOwn(w.Head.Writer)
 		for i := range w.slots {
 			s := &w.slots[i]
 			if s.version == s.ref.Version && !r.canBundle(w, s) {
@@ -180,7 +180,7 @@ func requestsOf(pending []pendingSlot) []*pageRequest {
 // fillFromMemory gives the agent's own slots the pages of its latest snapshot.
 func (r *Reader) fillFromMemory(own []pendingSlot) {
 	for _, request := range requestsOf(own) {
-		pages := r.census.own.Latest().Pages
+		pages := r.census.ownSnapshot(request.head.Writer).Pages
 		i, found := slices.BinarySearchFunc(pages, request.ref.ID, func(p *record.Page, id record.PageID) int {
 			return p.ID.Compare(id)
 		})
