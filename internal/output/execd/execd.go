@@ -89,7 +89,8 @@ func (r runner) answer(ctx context.Context, prompts Prompts, lines <-chan struct
 			poll = nil
 		}
 		r.printer.awaitReader(r.exiting.Done())
-		if ctx.Err() != nil || r.lastGather.Err() != nil {
+		tooLate := ctx.Err() != nil || r.lastGather.Err() != nil
+		if tooLate {
 			return nil
 		}
 		done := make(chan error, 1)

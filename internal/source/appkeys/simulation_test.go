@@ -3,7 +3,6 @@ package appkeys
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -22,10 +21,9 @@ import (
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/keyledger"
+	"github.com/trailcount/trailcount/internal/testbed/seeds"
 	"github.com/trailcount/trailcount/mempool"
 )
-
-var seeds = flag.Int("seeds", 10, "how many simulations to run")
 
 var errDown = errors.New("unreachable")
 
@@ -424,35 +422,32 @@ func (w *simulation) check(who string, t sums.Total, offset int64, sawClockSet b
 }
 
 func TestSimulation(t *testing.T) {
-	for seed := range uint64(*seeds) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			synctest.Test(t, func(t *testing.T) {
-				w := newSimulation(t, seed)
-				defer func() {
-					for _, a := range w.agents {
-						a.resign()
-					}
-				}()
-				healthy := seed%10 == 0 // only agents that join
-				for i := range 200 {
-					if w.second(!healthy && i > 1 && i < 120); healthy && i > 3 {
-						for _, p := range w.last {
-							require.Zero(t, p.Missing, "%d: %+v", i, p)
-						}
+	seeds.Run(t, 10, func(t *testing.T, seed uint64) {
+		synctest.Test(t, func(t *testing.T) {
+			w := newSimulation(t, seed)
+			defer func() {
+				for _, a := range w.agents {
+					a.resign()
+				}
+			}()
+			healthy := seed%10 == 0 // only agents that join
+			for i := range 200 {
+				if w.second(!healthy && i > 1 && i < 120); healthy && i > 3 {
+					for _, p := range w.last {
+						require.Zero(t, p.Missing, "%d: %+v", i, p)
 					}
 				}
-				counters := map[string]bool{}
-				for _, p := range w.last {
-					require.Zero(t, p.Missing, "%+v after %q", p, w.story)
-					require.EqualValues(t, p.Window, p.Seconds, "%+v after %q", p, w.story)
-					counters[p.Series.Counter()] = true
-				}
-				for _, k := range w.keys {
-					require.True(t, counters[k.counter], k.counter)
-				}
-				require.Greater(t, w.checked, 1000)
-			})
+			}
+			counters := map[string]bool{}
+			for _, p := range w.last {
+				require.Zero(t, p.Missing, "%+v after %q", p, w.story)
+				require.EqualValues(t, p.Window, p.Seconds, "%+v after %q", p, w.story)
+				counters[p.Series.Counter()] = true
+			}
+			for _, k := range w.keys {
+				require.True(t, counters[k.counter], k.counter)
+			}
+			require.Greater(t, w.checked, 1000)
 		})
-	}
+	})
 }
