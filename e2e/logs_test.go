@@ -121,3 +121,9 @@ func TestAFirstStartReadsBackPastWebSocketsThatEnded(t *testing.T) {
 	awaitRequests(t, a, 2*recent+webSockets)
 	require.NotContains(t, a.Log.String(), "delay")
 }
+
+func TestAnOptionalLogThatIsAbsentCountsNothing(t *testing.T) {
+	s := newSite(t)
+	awaitRequests(t, testbed.NewAgent(t, binary, "--log", s.log("a"), "--log-optional"), 0)
+	require.Contains(t, run(t, "", "--log-optional").stderr, "--log-optional needs --log")
+}

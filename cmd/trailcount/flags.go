@@ -64,6 +64,9 @@ func (o *options) addAgentFlags() {
 		"count the keys that match a `TEMPLATE`, such as orders_{country}, with its tags; repeats", o.addTemplate)
 	o.repeated(&o.log.Files, "log",
 		"count the access logs that match a `PATTERN`, or that syslog sends to udp://HOST:PORT; repeats")
+	o.BoolVar(&o.log.Optional, "log-optional", false,
+		"if no file matches --log, take it that nothing is served here, and not that the host is missing")
+	o.logFlags = append(o.logFlags, "log-optional")
 	o.repeated(&o.statsd, "statsd",
 		"count the StatsD counters and timers that are sent to an `ADDRESS`, such as udp://127.0.0.1:8125; repeats")
 	o.list(&o.statsdTags, "statsd-tags",

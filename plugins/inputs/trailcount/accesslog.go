@@ -17,6 +17,7 @@ import (
 // AccessLog is one access_log table.
 type AccessLog struct {
 	Files          []string `toml:"files"`
+	Optional       bool     `toml:"optional"`
 	Format         string   `toml:"format"`
 	Tags           []string `toml:"tags"`
 	Routes         []string `toml:"routes"`
@@ -47,6 +48,7 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 		}
 		c.Logs = append(c.Logs, accesslog.Log{
 			Patterns: patterns,
+			Optional: table.Optional,
 			Sockets:  sockets,
 			Kind:     kind,
 		})
