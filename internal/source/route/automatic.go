@@ -1,45 +1,44 @@
 package route
 
-import (
-	"bytes"
-	"net/http"
-)
+import "net/http"
 
 const (
 	maxAutomaticBytes = 256
 	// shortestHexID is longer than any word that has only the letters a to f.
 	shortestHexID = 12
+	uuidShape     = "123e4567-e89b-12d3-a456-426614174000"
 )
 
+// appendAutomatic appends a path with {id} in the place of each id.
 func appendAutomatic(to, path []byte, status int) []byte {
-	if status == http.StatusNotFound || len(path) == 0 || path[0] != '/' {
+	if status == http.StatusNotFound || !isAbsolute(path) {
 		return append(to, Unmatched...)
 	}
 	limit := len(to) + maxAutomaticBytes
 	for len(path) > 0 && len(to) < limit {
-		end := bytes.IndexByte(path[1:], '/') + 1
-		if end == 0 {
-			end = len(path)
-		}
-		if isID(path[1:end]) {
+		segment, rest := cutSegment(path)
+		if isID(segment) {
 			to = append(to, "/{id}"...)
 		} else {
-			to = append(to, path[:min(end, maxAutomaticBytes)]...)
+			to = append(to, path[:min(1+len(segment), maxAutomaticBytes)]...)
 		}
-		path = path[end:]
+		path = rest
 	}
 	return to[:min(len(to), limit)]
 }
 
 // isID knows a number, a UUID and long hexadecimal.
 func isID(segment []byte) bool {
-	decimal := len(segment) > 0
+	isNumber := len(segment) > 0
 	for i, b := range segment {
-		dash := len(segment) == 36 && b == '-' && (i == 8 || i == 13 || i == 18 || i == 23)
-		if !dash && !isHex(b) {
+		if isDigit(b) {
+			continue
+		}
+		isNumber = false
+		isDashOfUUID := b == '-' && len(segment) == len(uuidShape) && uuidShape[i] == '-'
+		if !isHex(b) && !isDashOfUUID {
 			return false
 		}
-		decimal = decimal && b-'0' <= 9
 	}
-	return decimal || len(segment) >= shortestHexID
+	return isNumber || len(segment) >= shortestHexID
 }

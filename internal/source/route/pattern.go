@@ -43,43 +43,74 @@ func parseAll(texts []string) (patterns []*pattern, err error) {
 }
 
 func parse(text string) (*pattern, error) {
-	switch {
-	case len(text) > MaxPatternBytes:
-		return nil, fmt.Errorf("is longer than %d bytes", MaxPatternBytes)
-	case !strings.HasPrefix(text, "/"):
-		return nil, errors.New("must start with /, and have no method or host")
-	case strings.ContainsAny(text, "?#"):
-		return nil, errors.New("has a ? or a #, but paths are matched without their query")
-	case !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
-		return nil, errors.New("has a space or an unprintable character: write it as in a URL, such as %20")
+	if err := checkCharacters(text); err != nil {
+		return nil, err
 	}
-	p, parts := &pattern{text: text}, strings.Split(text[1:], "/")
+	p := &pattern{text: text}
+	parts := strings.Split(text[1:], "/")
 	var names []string
 	for i, part := range parts {
-		last, m := i == len(parts)-1, wildcard.FindStringSubmatch(part)
+		isLast := i == len(parts)-1
+		name, takesRest := parseWildcard(part)
 		switch {
-		case !last && (part == "{$}" || m != nil && m[2] != ""):
+		case !isLast && (takesRest || part == "{$}"):
 			return nil, fmt.Errorf("must end after %s", part)
-		case m != nil && slices.Contains(names, m[1]):
-			return nil, fmt.Errorf("has two wildcards named %s", m[1])
-		case last && (part == "" || m != nil && m[2] != ""):
+		case slices.Contains(names, name):
+			return nil, fmt.Errorf("has two wildcards named %s", name)
+		case isLast && (takesRest || part == ""):
 			p.subtree = true
-		case m != nil:
-			p.segments, names = append(p.segments, segment{wild: true}), append(names, m[1])
-		case part == "{$}":
-			p.segments = append(p.segments, segment{})
-		case part == "" || part == "." || part == "..":
-			return nil, errors.New("has an empty segment, a . or a .. in it")
-		case strings.ContainsAny(part, "{}*") || part[0] == ':':
-			return nil, errors.New("has a bad wildcard: write {name} for one whole segment, or {name...} for all the rest")
+		case name != "":
+			names = append(names, name)
+			p.segments = append(p.segments, segment{wild: true})
 		default:
-			if decoded, err := url.PathUnescape(part); err == nil {
-				part = decoded
+			literal, err := parseLiteral(part)
+			if err != nil {
+				return nil, err
 			}
-			p.segments = append(p.segments, segment{literal: part})
+			p.segments = append(p.segments, segment{literal: literal})
 		}
 	}
 	return p, nil
+}
+
+func checkCharacters(text string) error {
+	isUnprintable := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	switch {
+	case len(text) > MaxPatternBytes:
+		return fmt.Errorf("is longer than %d bytes", MaxPatternBytes)
+	case !strings.HasPrefix(text, "/"):
+		return errors.New("must start with /, and have no method or host")
+	case strings.ContainsAny(text, "?#"):
+		return errors.New("has a ? or a #, but paths are matched without their query")
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, isUnprintable):
+		return errors.New("has a space or an unprintable character: write it as in a URL, such as %20")
+	}
+	return nil
+}
+
+// parseWildcard reads {name} or {name...}. The name is empty if a part of a pattern is neither.
+func parseWildcard(part string) (name string, takesRest bool) {
+	match := wildcard.FindStringSubmatch(part)
+	if match == nil {
+		return "", false
+	}
+	return match[1], match[2] != ""
+}
+
+// parseLiteral decodes a part of a pattern that is no wildcard.
+func parseLiteral(part string) (string, error) {
+	switch {
+	case part == "{$}":
+		return "", nil
+	case part == "" || part == "." || part == "..":
+		return "", errors.New("has an empty segment, a . or a .. in it")
+	case strings.ContainsAny(part, "{}*") || part[0] == ':':
+		return "", errors.New("has a bad wildcard: write {name} for one whole segment, or {name...} for all the rest")
+	}
+	if decoded, err := url.PathUnescape(part); err == nil {
+		return decoded, nil
+	}
+	return part, nil // a % that starts no escape stands for itself
 }
 
 // shape is the same for patterns that match the same paths.
@@ -103,17 +134,20 @@ func (p *pattern) shape() string {
 
 // checkOverlaps makes sure that each path has one most specific route.
 func checkOverlaps(routes []*pattern) error {
-	shapes := map[string]*pattern{}
+	byShape := map[string]*pattern{}
 	for _, p := range routes {
-		if other := shapes[p.shape()]; other != nil && other.text != p.text {
+		other := byShape[p.shape()]
+		if other != nil && other.text != p.text {
 			return fmt.Errorf("%q and %q match the same paths", other.text, p.text)
 		}
-		shapes[p.shape()] = p
+		byShape[p.shape()] = p
 	}
-	for i, a := range routes {
-		for _, b := range routes[:i] {
-			if both := overlap(a, b); both != nil && shapes[both.shape()] == nil {
-				return fmt.Errorf("%q and %q both match %s, and neither is more specific: add that as a route, or change one", b.text, a.text, both.shape())
+	for i, later := range routes {
+		for _, earlier := range routes[:i] {
+			both := overlap(later, earlier)
+			if both != nil && byShape[both.shape()] == nil {
+				return fmt.Errorf("%q and %q both match %s, and neither is more specific: add that as a route, or change one",
+					earlier.text, later.text, both.shape())
 			}
 		}
 	}
@@ -121,20 +155,25 @@ func checkOverlaps(routes []*pattern) error {
 }
 
 // overlap returns the pattern of the paths that two patterns match, or nil.
-func overlap(a, b *pattern) *pattern {
-	if len(a.segments) > len(b.segments) {
-		a, b = b, a
+func overlap(shorter, longer *pattern) *pattern {
+	if len(shorter.segments) > len(longer.segments) {
+		shorter, longer = longer, shorter
 	}
-	if len(a.segments) < len(b.segments) && !a.subtree || len(a.segments) == len(b.segments) && a.subtree != b.subtree {
+	lengthsFit := shorter.subtree
+	if len(shorter.segments) == len(longer.segments) {
+		lengthsFit = shorter.subtree == longer.subtree
+	}
+	if !lengthsFit {
 		return nil
 	}
-	for i, s := range a.segments {
-		if other := b.segments[i]; !s.covers(other) && !other.covers(s) {
+	for i, s := range shorter.segments {
+		if !s.covers(longer.segments[i]) && !longer.segments[i].covers(s) {
 			return nil
 		}
 	}
-	both := &pattern{segments: slices.Clone(b.segments), subtree: b.subtree}
-	for i, s := range a.segments {
+
+	both := &pattern{segments: slices.Clone(longer.segments), subtree: longer.subtree}
+	for i, s := range shorter.segments {
 		if !s.wild {
 			both.segments[i] = s
 		}
@@ -142,4 +181,5 @@ func overlap(a, b *pattern) *pattern {
 	return both
 }
 
-func (s segment) covers(other segment) bool { return s == other || s.wild && other.literal != "" }
+// covers reports whether a segment matches all that another does. A wildcard matches no empty segment.
+func (s segment) covers(other segment) bool { return s == other || (s.wild && other.literal != "") }
