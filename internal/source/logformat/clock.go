@@ -188,7 +188,7 @@ func readUnixTime(text []byte) (t unixMicros, length int) {
 	fraction, fractionLength := readFraction(text[length:])
 	length += fractionLength
 
-	hasExponent := length > 0 && length+2 < len(text) && lower(text[length]) == 'e'
+	hasExponent := length > 0 && length < len(text) && lower(text[length]) == 'e' && startsWithExponent(text[length:])
 	if hasExponent { // 1.7416e+09, from older Caddy
 		_, exponentLength := number(text[length+2:])
 		length += 2 + exponentLength

@@ -326,6 +326,15 @@ func FuzzParse(f *testing.F) {
 	for _, c := range examples {
 		f.Add(c.format, c.fields, c.text)
 	}
+	for _, c := range edges {
+		f.Add(c.format, "", c.line)
+	}
+	for _, c := range endings {
+		f.Add(c.format, "", c.line)
+	}
+	for _, c := range layouts {
+		f.Add(c.format, "", c.line)
+	}
 	f.Add("", "", strings.Join(notices, "\n"))
 	f.Fuzz(func(t *testing.T, format, fields, text string) {
 		least, err := New(format, Need{})
@@ -344,6 +353,9 @@ func FuzzParse(f *testing.F) {
 func FuzzAuto(f *testing.F) {
 	for _, c := range examples {
 		f.Add(c.text)
+	}
+	for _, c := range edges {
+		f.Add(c.line)
 	}
 	least, most, combined := newParser(f, "", Need{}).format, newParser(f, "", everything("$upstream_status backend a.b")).format, newParser(f, "combined", Need{}).format
 	f.Fuzz(func(t *testing.T, text string) {

@@ -28,7 +28,10 @@ var (
 	// haproxyDate matches a sample of some date, and any converter that gives it a layout.
 	haproxyDate = regexp.MustCompile(`^\[(accept_|request_)?date(?:\([^)]*\))?(?:,(?:[mu]s_)?([ul])time\((.*)\))?\]$`)
 
-	haproxyHeaders = strings.NewReplacer("req.fhdr(", "hdr(", "req.hdr(", "hdr(", "req.hdr_ip(", "hdr(", "hdr_ip(", "hdr(")
+	// haproxyHeaders gives one name to the samples of a request's header.
+	haproxyHeaders = strings.NewReplacer(
+		"[req.fhdr(", "[hdr(", "[req.hdr(", "[hdr(", "[req.hdr_ip(", "[hdr(", "[hdr_ip(", "[hdr(",
+	)
 )
 
 // HAProxy stamps either the request's first byte, or the moment from which it waited for that.
