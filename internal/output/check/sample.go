@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -33,14 +34,25 @@ type sample struct {
 	timed bool
 	// lacking has the tags for which no line has a value, and what stands in for it.
 	lacking map[logcount.Tag]string
+	// clients has the number of each one's requests.
+	clients map[string]int
+	found   logformat.Findings
 
-	// newest is the latest stamp, and written the file's last write. endsWell says that it wrote a request.
-	newest   int64
-	written  time.Time
-	endsWell bool
-	// endsSlowly says that the last request ran for long enough to explain the time from its stamp to the write.
-	endsSlowly bool
+	// newest is the latest second of a request, and written the file's last write.
+	newest  int64
+	written time.Time
+	ending  ending
 }
+
+// ending is what a log's very last line is.
+type ending uint8
+
+const (
+	noRequest ending = iota
+	// slowRequest ran for long enough to explain the time from its stamp to the write.
+	slowRequest
+	promptRequest
+)
 
 func takeSample(name string, kind *logcount.Kind) (*sample, error) {
 	info, err := os.Stat(name)
@@ -50,109 +62,168 @@ func takeSample(name string, kind *logcount.Kind) (*sample, error) {
 	if !info.Mode().IsRegular() {
 		return nil, follow.ErrNotRegular
 	}
-	before, lines, err := tail(name, info.Size())
+	before, lines, err := readEnd(name, info.Size())
 	if err != nil {
 		return nil, err
 	}
 
-	s := &sample{written: info.ModTime(), lacking: map[logcount.Tag]string{}}
-	file, tags, wide := kind.NewCounter(nil, nil).File(name), kind.AllTags(), widened(kind)
+	// The file reads what the agent would, and the other parser what is worth showing besides.
+	file := kind.NewCounter(nil, nil).File(name)
 	file.Parser.Prime(before)
-	wide.Prime(before)
+	more := kind.Format.WithMore().NewParser()
+	more.Prime(before)
+
+	s := &sample{written: info.ModTime(), lacking: map[logcount.Tag]string{}, clients: map[string]int{}}
 	for _, line := range lines {
-		var all logformat.Entry
-		_ = wide.Parse(line, &all) // it accepts the same lines
-		e, err := file.Parse(line)
-		if s.endsWell = err == nil; err != nil {
-			if !errors.Is(err, logformat.ErrNoRequest) {
-				s.rejected, s.rejection = s.rejected+1, fmt.Sprintf("%v: %s", err, logcount.Sample(line))
-			}
+		var shown logformat.Entry
+		_ = more.Parse(line, &shown) // it accepts the same lines
+		counted, err := file.Parse(line)
+		if err != nil {
+			s.noteRefusal(line, err)
 			continue
 		}
-		s.accepted, s.newest = s.accepted+1, max(s.newest, e.Second)
-		s.format, s.sizeless, s.timed = file.Parser.Name(), e.Sizeless, s.timed || !e.Untimed
-		s.endsSlowly = file.RanLong(s.written.Unix() - e.Second - 1)
-		var values []string
-		for _, tag := range tags {
-			value := file.Value(tag)
-			if values = append(values, tag.Name+" "+value); !standsIn(tag, value, e) {
-				delete(s.lacking, tag)
-			} else if s.accepted == 1 {
-				s.lacking[tag] = value
-			}
-		}
-		if s.last = strings.Join(slices.Concat(numbers(e), texts(&all, tags), values), ", "); kind.Routes.Excluded(e.Path) {
-			s.last += ", and is excluded"
-		} else if kind.Latency && kind.LeavesOutOfLatency(e) {
-			s.last += ", and stays out of latency"
-		}
+		s.noteRequest(file, counted)
+		s.noteLackingTags(kind, file, counted)
+		s.clients[string(shown.Client)]++
+		s.last = describe(kind, file, counted, &shown)
 	}
+	s.found = more.Findings()
 	return s, nil
 }
 
-// tail returns a file's last whole lines, and those before them that may name its columns.
-func tail(name string, size int64) (before []byte, lines [][]byte, err error) {
+// readEnd returns a file's last whole lines, and those before them that may name its columns.
+func readEnd(name string, size int64) (before []byte, lines [][]byte, err error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer file.Close()
+
 	from := max(0, size-lastBytes)
-	start, startErr := io.ReadAll(io.NewSectionReader(file, 0, min(from, startBytes)))
-	text, err := io.ReadAll(io.NewSectionReader(file, from, size-from))
-	if from > 0 {
-		_, text, _ = bytes.Cut(text, []byte("\n"))
+	start, err := io.ReadAll(io.NewSectionReader(file, 0, min(from, startBytes)))
+	if err != nil {
+		return nil, nil, err
 	}
-	lines = bytes.Split(text, []byte("\n"))
-	first := max(0, len(lines)-1-lastLines)
-	before = slices.Concat(start[:bytes.LastIndexByte(start, '\n')+1], bytes.Join(lines[:first], []byte("\n")), []byte("\n"))
-	return before, lines[first : len(lines)-1], errors.Join(startErr, err)
+	end, err := io.ReadAll(io.NewSectionReader(file, from, size-from))
+	if err != nil {
+		return nil, nil, err
+	}
+	if from > 0 {
+		_, end, _ = bytes.Cut(end, []byte("\n"))
+	}
+
+	before = wholeLines(start)
+	for line := range bytes.Lines(wholeLines(end)) {
+		lines = append(lines, bytes.TrimSuffix(line, []byte("\n")))
+	}
+	first := max(0, len(lines)-lastLines)
+	for _, line := range lines[:first] {
+		before = append(before, line...)
+		before = append(before, '\n')
+	}
+	return before, lines[first:], nil
 }
 
-// widened returns a parser that also reads what the kind has no use for, if the
-// format has a name that says all about it.
-func widened(kind *logcount.Kind) *logformat.Parser {
-	parser := kind.Parser()
-	if format, err := logformat.New(parser.Name(), logformat.Need{Host: true, Method: true, Path: true, Client: true}); err == nil && parser.Name() != "json" {
-		return format.NewParser()
+func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
+
+func (s *sample) noteRefusal(line []byte, reason error) {
+	s.ending = noRequest
+	if !errors.Is(reason, logformat.ErrNoRequest) {
+		s.rejected++
+		s.rejection = fmt.Sprintf("%v: %s", reason, logcount.Sample(line))
 	}
-	return parser
+}
+
+// noteRequest takes the entry of the line that a file has parsed last.
+func (s *sample) noteRequest(file *logcount.File, e *logformat.Entry) {
+	s.accepted++
+	s.newest = max(s.newest, e.Second)
+	s.format = file.Parser.Name()
+	s.sizeless = e.Sizeless
+	s.timed = s.timed || !e.Untimed
+
+	s.ending = promptRequest
+	if file.RanLong(s.written.Unix() - e.Second - 1) {
+		s.ending = slowRequest
+	}
+}
+
+func (s *sample) noteLackingTags(kind *logcount.Kind, file *logcount.File, e *logformat.Entry) {
+	for _, tag := range kind.AllTags() {
+		value := file.Value(tag)
+		switch {
+		case !standsIn(tag, value, e):
+			delete(s.lacking, tag)
+		case s.accepted == 1:
+			s.lacking[tag] = value
+		}
+	}
 }
 
 // standsIn reports whether a value is only there because the line has none.
 func standsIn(tag logcount.Tag, value string, e *logformat.Entry) bool {
-	switch tag.Name {
-	case "method":
-		return len(e.Method) == 0 && value == series.Other || value == series.Unknown
-	case series.Route:
-		return len(e.Path) == 0 && value == route.Unmatched || value == series.Unknown
-	case "referer": // most requests to an API have "-"
-		return len(e.Referer) == 0 && value == series.Unknown
+	switch {
+	case tag.Name == "method" && value == series.Other:
+		return len(e.Method) == 0
+	case tag.Name == series.Route && value == route.Unmatched:
+		return len(e.Path) == 0
+	case tag.Name == "referer" && len(e.Referer) > 0: // most requests to an API have "-"
+		return false
 	}
 	return value == series.Unknown
 }
 
-func numbers(e *logformat.Entry) []string {
-	parts := []string{"no time", fmt.Sprintf("status %d", e.Status), fmt.Sprintf("%d bytes", e.Size)}
-	if e.Second > 0 {
-		parts[0] = "time " + time.Unix(e.Second, 0).UTC().Format(time.RFC3339)
+// topClient returns the one with most requests, and of several the first by name.
+func (s *sample) topClient() string {
+	top := ""
+	most := 0
+	for _, client := range slices.Sorted(maps.Keys(s.clients)) {
+		if s.clients[client] > most {
+			top = client
+			most = s.clients[client]
+		}
 	}
-	if e.Sizeless {
-		parts[2] = "no size"
-	}
-	if e.Nanos >= 0 && !e.Untimed {
-		parts = append(parts, "duration "+time.Duration(e.Nanos).String())
-	}
-	return parts
+	return top
 }
 
-// texts leaves out those that are shown as tags.
-func texts(e *logformat.Entry, tags []logcount.Tag) (parts []string) {
-	values := [...][]byte{e.Client, e.Host, e.Method, e.Path}
-	for i, name := range [...]string{"client", "vhost", "method", "path"} {
-		if len(values[i]) > 0 && !slices.ContainsFunc(tags, func(t logcount.Tag) bool { return t.Name == name }) {
-			parts = append(parts, name+" "+series.Clean(string(values[i])))
+// describe says what the line that a file has parsed last counts as.
+func describe(kind *logcount.Kind, file *logcount.File, counted, shown *logformat.Entry) string {
+	tags := kind.AllTags()
+	parts := describeNumbers(kind, counted)
+	addText := func(name string, value []byte) {
+		if len(value) > 0 && !hasTag(tags, name) {
+			parts = append(parts, name+" "+series.Clean(string(value)))
 		}
+	}
+	addText("client", shown.Client)
+	addText("vhost", shown.Host)
+	addText("method", shown.Method)
+	addText("path", shown.Path)
+	for _, tag := range tags {
+		parts = append(parts, tag.Name+" "+file.Value(tag))
+	}
+
+	switch {
+	case kind.Routes.Excluded(counted.Path):
+		parts = append(parts, "and is excluded")
+	case kind.Latency && kind.LeavesOutOfLatency(counted):
+		parts = append(parts, "and stays out of latency")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeNumbers(kind *logcount.Kind, e *logformat.Entry) []string {
+	when := "no time"
+	if e.Second > 0 {
+		when = "time " + time.Unix(e.Second, 0).UTC().Format(time.RFC3339)
+	}
+	size := "no size"
+	if !e.Sizeless {
+		size = fmt.Sprintf("%d bytes", e.Size)
+	}
+	parts := []string{when, fmt.Sprintf("status %d", e.Status), size}
+	if kind.Latency && !e.Untimed && e.Nanos >= 0 {
+		parts = append(parts, "duration "+time.Duration(e.Nanos).String())
 	}
 	return parts
 }

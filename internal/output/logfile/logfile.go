@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+
+	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
 // Stdin is the name of standard input.
@@ -53,11 +55,13 @@ func totalSize(files []File) int64 {
 	return size
 }
 
-// Unread returns an error unless some line was accepted.
-func Unread(accepted, rejected int64) error {
+// Unread returns an error unless some line was accepted. It takes what the parsers found in the lines.
+func Unread(accepted, rejected int64, found logformat.Findings) error {
 	switch {
 	case accepted > 0:
 		return nil
+	case rejected == 0 && found.WhyNoRequests() != "":
+		return errors.New("the input has no requests: " + found.WhyNoRequests())
 	case rejected == 0:
 		return errors.New("no line could be read: the input has none")
 	}

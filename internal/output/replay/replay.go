@@ -52,15 +52,20 @@ type Summary struct {
 // Replay collects counts in any order, and then prints them in order of time.
 // It is not safe for concurrent use.
 type Replay struct {
-	cfg   Config
-	lines *logcount.Counter
-	sink  *sink
+	cfg    Config
+	lines  *logcount.Counter
+	sink   *sink
+	format *logformat.Format
+	found  logformat.Findings
 }
 
 // New returns an empty replay.
 func New(cfg Config, kind *logcount.Kind, log *warn.Log) (*Replay, error) {
 	if cfg.Every < time.Second || cfg.Every%time.Second != 0 {
 		return nil, fmt.Errorf("every: %v is not a positive number of whole seconds", cfg.Every)
+	}
+	if err := kind.Format.TimeError(); err != nil {
+		return nil, err
 	}
 	// The window of a second makes the history keep its finest buckets, whatever the others are.
 	windows := window.Set{Lengths: append([]window.Length{1}, cfg.Windows...)}
@@ -76,7 +81,7 @@ func New(cfg Config, kind *logcount.Kind, log *warn.Log) (*Replay, error) {
 	}
 	lines := kind.NewCounter(s, log)
 	lines.MaxSeries = cfg.MaxSeries
-	return &Replay{cfg: cfg, lines: lines, sink: s}, nil
+	return &Replay{cfg: cfg, lines: lines, sink: s, format: kind.Format}, nil
 }
 
 func (c *Config) everySeconds() int64 { return int64(c.Every / time.Second) }
@@ -112,8 +117,11 @@ func (r *Replay) Read(files []logfile.File, progress *logfile.Progress) error {
 			return err
 		}
 	}
-	return logfile.Unread(r.lines.Accepted, r.lines.Rejected)
+	return logfile.Unread(r.lines.Accepted, r.lines.Rejected, r.found)
 }
+
+// Advice says what is doubtful in the format, or in the lines that were read.
+func (r *Replay) Advice() []string { return r.format.Advice(r.found) }
 
 func (r *Replay) readFile(file logfile.File, progress *logfile.Progress) error {
 	reader, err := logfile.Open(file, progress)
@@ -128,6 +136,7 @@ func (r *Replay) readFile(file logfile.File, progress *logfile.Progress) error {
 		err := reader.Next(&block)
 		switch {
 		case errors.Is(err, io.EOF):
+			r.found |= lines.Parser.Findings()
 			return nil
 		case err != nil:
 			return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/output/logfile"
@@ -24,7 +25,7 @@ type Lines struct {
 	Outside  int64 `json:"outside"`
 	// Lost are those of the rejected that look like requests.
 	Lost int64 `json:"rejected_requests"`
-	// Rejections are few, since no reason quotes its line.
+	// Rejections are few, since lines that differ only in where they go wrong count together.
 	Rejections []Rejection `json:"rejections,omitempty"`
 }
 
@@ -56,6 +57,9 @@ type findings struct {
 	// rejectedRun is how many lines have been rejected since one was accepted.
 	rejectedRun   int
 	hasSuspectRun bool
+	// noticed is what the parsers have noticed, and noticedBy the same for each picker once batches are added up.
+	noticed   logformat.Findings
+	noticedBy map[*picker]logformat.Findings
 	// seen says for each of a picker's watched names whether a line has had it.
 	seen []bool
 	// seenNames has the names of those, once the findings of several pickers are added up.
@@ -90,7 +94,7 @@ func (f *findings) reject(s *source, line []byte, reason error) {
 	if logformat.LooksLikeRequest(line) {
 		f.lost++
 	}
-	cause := reason.Error()
+	cause := logformat.Reason(reason)
 	if known := f.rejection(cause); known != nil {
 		known.Lines++
 		return
@@ -125,7 +129,10 @@ func (f *findings) add(p *picker, later *findings) {
 	}
 	if f.seenNames == nil {
 		f.seenNames = map[string]bool{}
+		f.noticedBy = map[*picker]logformat.Findings{}
 	}
+	f.noticedBy[p] |= later.noticed
+	f.noticed |= later.noticed
 	for i, seen := range later.seen {
 		if seen {
 			f.seenNames[p.watched[i].Name.Name] = true
@@ -166,7 +173,7 @@ func (f *findings) unseen(p *plan) []watchedName {
 
 // check returns an error if no line could be read, or if the question has a name that means nothing.
 func (f *findings) check(p *plan) error {
-	if err := logfile.Unread(f.accepted, f.rejected); err != nil {
+	if err := logfile.Unread(f.accepted, f.rejected, f.noticed); err != nil {
 		if f.rejected > 0 {
 			return fmt.Errorf("%w %s", err, f.commonestFirst()[0])
 		}
@@ -195,6 +202,25 @@ func (f *findings) warnings(p *plan) []string {
 			fmt.Sprintf("No line has a value for %s, so --where cannot tell the requests apart by it.", name.Name.Name))
 	}
 	return warnings
+}
+
+// advice says what is doubtful in the logs' formats. The top client is "" if clients are not ranked.
+func (f *findings) advice(topClient string) []string {
+	var advice []string
+	for picker, noticed := range f.noticedBy {
+		format := picker.kind.Format
+		advice = append(advice, format.Advice(noticed)...)
+		advice = append(advice, format.ProxyAdvice(noticed, topClient))
+	}
+	slices.Sort(advice)
+
+	var sentences []string
+	for _, text := range slices.Compact(advice) {
+		if text != "" {
+			sentences = append(sentences, strings.ToUpper(text[:1])+text[1:]+".")
+		}
+	}
+	return sentences
 }
 
 func plural(n int64, noun string) string {

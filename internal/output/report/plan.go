@@ -98,6 +98,9 @@ func (p *plan) makePickers(top []string) error {
 		if p.pickers[log.Kind] != nil {
 			continue
 		}
+		if err := log.Kind.Format.TimeError(); err != nil {
+			return err
+		}
 		picker, err := newPicker(log.Kind, p.Question, top)
 		if err != nil {
 			return err

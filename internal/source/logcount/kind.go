@@ -11,6 +11,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/source/logformat"
+	"github.com/trailcount/trailcount/internal/source/proxies"
 	"github.com/trailcount/trailcount/internal/source/route"
 )
 
@@ -24,6 +25,7 @@ type Options struct {
 	Routes, Exclude        []string
 	LatencyExclude         []string
 	Distinct               []string
+	TrustedProxies         []string
 	NoLatency              bool
 	Thresholds             []time.Duration
 }
@@ -95,6 +97,10 @@ func NewKind(o Options) (*Kind, error) {
 	need := logformat.Need{Duration: k.Latency}
 
 	var err error
+	need.Proxies, err = proxies.New(o.TrustedProxies)
+	if err != nil {
+		return nil, err
+	}
 	k.Routes, err = route.New(o.Routes, o.Exclude)
 	if err != nil {
 		return nil, err

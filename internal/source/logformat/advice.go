@@ -35,14 +35,18 @@ func (found Findings) WhyNoRequests() string {
 	return "its lines are TCP connections, which are not requests: in HAProxy, set mode http and option httplog"
 }
 
-// Advice says what is doubtful in the format or in its lines, and how to mend that.
-// The top client is the one with most requests, or "" if clients were not ranked.
-func (f *Format) Advice(found Findings, topClient string) []string {
-	var advice []string
-	if found&foundForwarded != 0 && f.need.Proxies == nil && isPrivate(topClient) {
-		advice = append(advice, fmt.Sprintf("the top client, %s, is a private address, and lines have a forwarded list: "+
-			`if it is a proxy of yours, set trusted_proxies = ["private"], or --trusted-proxies private`, topClient))
+// ProxyAdvice names the option trusted_proxies if the client with most requests seems to be a proxy. It may be "".
+func (f *Format) ProxyAdvice(found Findings, topClient string) string {
+	if found&foundForwarded == 0 || f.need.Proxies != nil || !isPrivate(topClient) {
+		return ""
 	}
+	return fmt.Sprintf("the top client, %s, is a private address, and lines have a forwarded list: if it is a proxy "+
+		`of yours, set trusted_proxies = ["private"] (--trusted-proxies private), or list your proxies there`, topClient)
+}
+
+// Advice says what is doubtful in the format or in its lines, and how to mend that.
+func (f *Format) Advice(found Findings) []string {
+	var advice []string
 	if found&foundEarlyLine != 0 {
 		advice = append(advice, "with option logasap, HAProxy logs a request before it has ended, "+
 			"so such lines have neither a size nor a duration: remove the option to get them")
