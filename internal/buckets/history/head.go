@@ -72,9 +72,6 @@ func (h *History) SetFigures(figures []record.Figure) {
 	}
 }
 
-// SetCandidacy says what the writer's agent offers to report.
-func (h *History) SetCandidacy(c record.Candidacy) { h.Head.Candidacy = c }
-
 // What it counts.
 
 // SetCounters replaces the names that the writer counts under. The caller must not change the list.
@@ -212,5 +209,20 @@ func Withdrawn(head record.Head) record.Head {
 	head.Off = record.AllOff
 	head.Retired = true
 	head.Version++
+	return head
+}
+
+// OnServer returns the head for a server that was last found to have lost the writer's records at a second.
+func OnServer(head record.Head, refilledAt int64) record.Head {
+	head.RefilledAt = refilledAt
+	return head
+}
+
+// Unpublishable returns what is left of a head that is too large for a record: enough
+// for readers to tell which points the writer belongs in, and that its counts are lost.
+func Unpublishable(head record.Head) record.Head {
+	head.Pages = nil
+	head.Abilities = slices.DeleteFunc(slices.Clone(head.Abilities), func(a record.Ability) bool { return a.Detail != "" })
+	head.LostBefore = max(head.LostBefore, head.Beat()+1)
 	return head
 }

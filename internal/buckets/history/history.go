@@ -29,6 +29,7 @@ type History struct {
 	// counted and timed are the series of counts, and of latency, that keep their names.
 	counted, timed *namedSeries
 	pages          map[record.PageID]*keptPage // by first part
+	moreOffers     moreOffers
 	additions      int64
 	// pending is the number of amounts held since the pages were encoded.
 	pending int
@@ -146,6 +147,7 @@ func (h *History) Pages() []*record.Page {
 	for _, kept := range h.pages {
 		pages = append(pages, kept.parts...)
 	}
+	pages = append(pages, h.moreOffers.encode(h.Head.Writer, h.Head.Version)...)
 	sortPages(pages)
 	return pages
 }

@@ -63,26 +63,36 @@ type reply struct {
 	items, some map[string]mempool.Item
 }
 
+func (r reply) answered() bool { return r.items != nil }
+
 // ask gets the same keys from every server at once, but for any that skip marks.
 func (c *Cache) ask(ctx context.Context, keys []string, skip ...bool) []reply {
 	replies := make([]reply, len(c.Servers))
 	beat.Each(len(c.Servers), func(i int) {
-		if replies[i].server = c.Servers[i]; i < len(skip) && skip[i] {
+		if i < len(skip) && skip[i] {
+			replies[i] = reply{server: c.Servers[i]}
 			return
 		}
-		if items, err := c.Servers[i].GetMulti(ctx, keys); err == nil {
-			replies[i].items = items
-		} else if replies[i].some = items; !errors.Is(ctx.Err(), context.Canceled) {
-			c.Log.Warn(c.Servers[i].Addr(), err)
-		}
+		replies[i] = c.askOne(ctx, c.Servers[i], keys)
 	})
 	return replies
+}
+
+func (c *Cache) askOne(ctx context.Context, server Server, keys []string) reply {
+	items, err := server.GetMulti(ctx, keys)
+	if err == nil {
+		return reply{server: server, items: items}
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		c.Log.Warn(server.Addr(), err)
+	}
+	return reply{server: server, some: items}
 }
 
 // silent marks the servers that gave no reply.
 func silent(replies []reply) (skip []bool) {
 	for _, r := range replies {
-		skip = append(skip, r.items == nil)
+		skip = append(skip, !r.answered())
 	}
 	return skip
 }
@@ -108,15 +118,18 @@ func (c *Cache) head(server Server, raw []byte, writer record.WriterID, into *re
 
 // newest returns a writer's newest head in some replies, which has Version 0 if there is none.
 func (c *Cache) newest(replies []reply, writer record.WriterID) *record.Head {
-	newest, name := new(record.Head), record.HeadName(writer)
-	var raw []byte // of newest, which the other servers mostly have too
+	name := record.HeadName(writer)
+	newest := new(record.Head)
+	var newestRaw []byte // which the other servers mostly have too
 	for _, r := range replies {
-		item, ok := r.items[name]
-		if !ok || raw != nil && bytes.Equal(item.Value, raw) {
+		item, found := r.items[name]
+		if !found || (newestRaw != nil && bytes.Equal(item.Value, newestRaw)) {
 			continue
 		}
-		if h := new(record.Head); c.head(r.server, item.Value, writer, h) && h.Version > newest.Version {
-			newest, raw = h, item.Value
+		head := new(record.Head)
+		if c.head(r.server, item.Value, writer, head) && head.Version > newest.Version {
+			newest = head
+			newestRaw = item.Value
 		}
 	}
 	return newest
@@ -137,11 +150,13 @@ func (c *Cache) page(server Server, raw []byte, writer record.WriterID, id recor
 
 func (c *Cache) reject(server Server, key string, err error) {
 	c.Rejected.Add(1)
-	c.Log.Warn(err.Error(), fmt.Errorf("memcached %s: skipping key %s: %w", server.Addr(), mempool.Key(string(c.Prefix), key), err))
+	fullKey := mempool.Key(string(c.Prefix), key)
+	c.Log.Warn(err.Error(), fmt.Errorf("memcached %s: skipping key %s: %w", server.Addr(), fullKey, err))
 }
 
 // expired is true from the deadline on, which a socket notices before ctx does.
 func expired(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
+	deadline, hasDeadline := ctx.Deadline()
+	pastDeadline := hasDeadline && !time.Now().Before(deadline)
+	return pastDeadline || ctx.Err() != nil
 }

@@ -1,7 +1,6 @@
 package fleetcache
 
 import (
-	"context"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/window"
@@ -64,16 +63,4 @@ func (d Duties) HasAnyWindow(key string) bool {
 		}
 	}
 	return d.all
-}
-
-// Duties holds the election, if the policy needs one.
-func (e *Election) Duties(ctx context.Context, policy Policy, now time.Time) Duties {
-	switch policy {
-	case Always:
-		return AllDuties()
-	case Auto:
-		return Duties{windows: e.own.windows.Lengths, won: e.Hold(ctx, now)}
-	default:
-		return Duties{}
-	}
 }

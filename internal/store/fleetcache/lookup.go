@@ -20,15 +20,17 @@ func (c *Cache) HeadsOf(ctx context.Context, origin record.Origin, since int64) 
 
 // HeadsOfLineage returns those of the writers of a lineage, the latest first. It also returns
 // when a writer that may be of it, and whose head is gone, may last have been writing, or 0.
-func (c *Cache) HeadsOfLineage(ctx context.Context, l record.Lineage) (heads []*record.Head, headless int64, err error) {
-	heads, headless, err = c.headsOfHost(ctx, l.Host, func(m record.Member) bool { return m.Origin == l.Origin && m.Returns() })
+func (c *Cache) HeadsOfLineage(ctx context.Context, l record.Lineage) ([]*record.Head, int64, error) {
+	mayBeOfIt := func(m record.Member) bool { return m.Origin == l.Origin && m.Returns() }
+	heads, headless, err := c.headsOfHost(ctx, l.Host, mayBeOfIt)
 	heads = slices.DeleteFunc(heads, func(h *record.Head) bool { return h.Lineage() != l })
 	return heads, headless, err
 }
 
 // HeadsOfListeners returns those of a host's StatsD and feed writers, the latest first.
 func (c *Cache) HeadsOfListeners(ctx context.Context, host string) ([]*record.Head, error) {
-	heads, _, err := c.headsOfHost(ctx, host, func(m record.Member) bool { return m.Origin == record.App && m.Returns() })
+	isListener := func(m record.Member) bool { return m.Origin == record.App && m.Returns() }
+	heads, _, err := c.headsOfHost(ctx, host, isListener)
 	return heads, err
 }
 
@@ -89,23 +91,15 @@ func (c *Cache) Head(ctx context.Context, writer record.WriterID) *record.Head {
 func (c *Cache) Pages(
 	ctx context.Context, h *record.Head, wanted func(record.Kind) bool,
 ) (s *history.Snapshot, lacking []record.PageID) {
-	var refs []record.PageRef
-	var names []string
-	for _, ref := range h.Pages {
-		if wanted(ref.ID.Kind) {
-			refs = append(refs, ref)
-			names = append(names, record.PageName(h.Writer, ref.ID))
-		}
-	}
-	replies := c.ask(ctx, names)
+	refs := slices.DeleteFunc(slices.Clone(h.Pages), func(ref record.PageRef) bool { return !wanted(ref.ID.Kind) })
 	var pages []*record.Page
 	incomplete := map[record.PageID]bool{}
-	for _, ref := range refs {
-		if page := c.exactPage(replies, h.Writer, ref); page != nil {
+	for i, page := range c.fetchExact(ctx, h, refs) {
+		if page != nil {
 			pages = append(pages, page)
 		} else {
-			lacking = append(lacking, ref.ID)
-			incomplete[ref.ID.First()] = true
+			lacking = append(lacking, refs[i].ID)
+			incomplete[refs[i].ID.First()] = true
 		}
 	}
 	// A page's parts are numbered by their order, so one that is lacking takes the others with it.
@@ -113,28 +107,12 @@ func (c *Cache) Pages(
 	return history.NewSnapshot(*h, pages), lacking
 }
 
-// exactPage returns a version of a page from any of some replies, or nil.
-func (c *Cache) exactPage(replies []reply, writer record.WriterID, ref record.PageRef) *record.Page {
-	name := record.PageName(writer, ref.ID)
-	for _, r := range replies {
-		item, ok := r.items[name]
-		if !ok {
-			continue
-		}
-		page := c.page(r.server, item.Value, writer, ref.ID)
-		if page != nil && page.Version == ref.Version {
-			return page
-		}
-	}
-	return nil
-}
-
 // Answering returns the cache without the servers that do not answer in time. It
 // spares a task of many steps from waiting for one of them at each.
 func (c *Cache) Answering(ctx context.Context) *Cache {
 	answering := &Cache{Prefix: c.Prefix, Log: c.Log}
 	for _, r := range c.ask(ctx, []string{record.NonceName}) {
-		if r.items != nil {
+		if r.answered() {
 			answering.Servers = append(answering.Servers, r.server)
 		}
 	}

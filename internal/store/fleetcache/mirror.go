@@ -15,41 +15,45 @@ import (
 	"github.com/trailcount/trailcount/internal/process/beat"
 )
 
-// membersPerSecond of a shard look at it, between them. Whoever finds it gone puts
-// back all that it remembers, so each one's share of the cost is the same in a
-// fleet of any size.
-const membersPerSecond = 4
+// expirySlackSeconds keeps a page a minute longer than the history does, for the sake of memcached's clock.
+const expirySlackSeconds = 60
 
-// mirror keeps one server's copy of a history. One goroutine syncs it.
+var errBehind = errors.New("is still being given this host's counts")
+
+// mirror keeps one server's copy of a history. One goroutine syncs it, and any may read its atomic fields.
 type mirror struct {
 	cache   *Cache
 	server  Server
 	windows window.Set
 
-	stored map[record.PageID]*record.Page
-	head   []byte // as last stored
-	twinAt int64  // when another process was last seen using our id
-	audits
+	// pages and head are what the server is taken to have.
+	pages map[record.PageID]*record.Page
+	head  []byte
+	// twinBefore is the second after another process was last seen to write under our id, or 0.
+	twinBefore int64
+	audits     audits
+	listing    listing
 
-	// shard is our part of the roster as it was at the second joined, and again
-	// is when to look at it next.
-	shard                []record.Member
-	first, joined, again int64
-
-	up, written      atomic.Bool
+	// up is set if the last sync succeeded, and written once the server has taken a head.
+	up, written atomic.Bool
+	// lostAt is when the server was last found to have lost our records, and failedAt when a sync last failed.
 	lostAt, failedAt atomic.Int64
 }
 
-// sync brings the server up to a snapshot: roster, then pages, then the head
-// that lists them.
-func (m *mirror) sync(ctx context.Context, s *history.Snapshot) (err error) {
-	now := s.Head.BeatMilli / 1000
-	defer func() {
-		if m.up.Store(err == nil); err != nil {
-			m.failedAt.Store(now)
-			m.cache.Log.Warn(m.server.Addr(), err)
-		}
-	}()
+// sync brings the server up to a snapshot.
+func (m *mirror) sync(ctx context.Context, s *history.Snapshot) error {
+	err := m.store(ctx, s)
+	m.up.Store(err == nil)
+	if err != nil {
+		m.failedAt.Store(s.Head.Beat())
+		m.cache.Log.Warn(m.server.Addr(), err)
+	}
+	return err
+}
+
+// store writes the roster, then the pages, and then the head that lists them.
+func (m *mirror) store(ctx context.Context, s *history.Snapshot) error {
+	now := s.Head.Beat()
 	if err := m.audit(ctx, s, now); err != nil {
 		return err
 	}
@@ -58,113 +62,102 @@ func (m *mirror) sync(ctx context.Context, s *history.Snapshot) (err error) {
 	if joinErr != nil && !errors.Is(joinErr, errContended) {
 		return joinErr
 	}
+	// The head goes out even if some pages did not, so that readers know what they lack.
 	pagesErr := m.storePages(ctx, s, now)
-	head := s.Head
-	head.LostBefore, head.RefilledAt = max(head.LostBefore, m.twinAt), m.lostAt.Load()
+	if err := m.storeHead(ctx, s); err != nil {
+		return err
+	}
+	return cmp.Or(pagesErr, joinErr)
+}
+
+func (m *mirror) storeHead(ctx context.Context, s *history.Snapshot) error {
+	head := history.OnServer(s.WithLoss(m.twinBefore).Head, m.lostAt.Load())
 	raw := head.Encode()
+	if len(raw) > record.MaxBytes {
+		m.cache.Log.Warn("head", fmt.Errorf("host %q is missing: the list of its counters and pages takes %d bytes, "+
+			"and a record can have %d: use fewer or shorter names, or lower max_series",
+			head.Host, len(raw), record.MaxBytes))
+		head = history.Unpublishable(head)
+		raw = head.Encode()
+	}
 	if err := m.server.Set(ctx, record.HeadName(head.Writer), raw, listedFor); err != nil {
 		return err
 	}
 	m.head = raw
 	m.written.Store(true)
-	return cmp.Or(pagesErr, joinErr)
-}
-
-// noteLoss marks the server as one that other writers must be refilling too,
-// unless this is a new writer's first contact.
-func (m *mirror) noteLoss(h *record.Head, now int64) {
-	if m.written.Load() || m.failedAt.Load() != 0 || resumed(h) {
-		m.lostAt.Store(now)
-	}
-}
-
-// resumed reports whether an earlier process wrote under the head's id.
-func resumed(h *record.Head) bool { return h.Joined < h.StartedNano/1e9 }
-
-// join enters or renews the writer in its shard, and clears out the departed.
-func (m *mirror) join(ctx context.Context, h *record.Head, now int64) error {
-	if now < m.again && now >= m.joined {
-		return nil
-	}
-	me := h.Member(now)
-	renewed := now
-	shard, err := m.cache.amend(ctx, m.server, h.Writer.Shard(), func(members []record.Member) []record.Member {
-		i := slices.IndexFunc(members, func(o record.Member) bool { return o.Writer == me.Writer })
-		if i < 0 {
-			m.noteLoss(h, now)
-		} else if o := members[i]; o.Origin == me.Origin && o.Rank == me.Rank && o.Seen <= now && now-o.Seen < renewSeconds {
-			renewed = o.Seen
-			return nil
-		}
-		if i < 0 || len(members) < maxMembers {
-			members = including(members, m.shard)
-		}
-		return append(slices.DeleteFunc(members, func(o record.Member) bool { return o.Writer == me.Writer || departed(o, now) }), me)
-	})
-	if err != nil {
-		return err
-	}
-	// A writer that has just come is not yet among those that the others remember.
-	m.shard, m.first, m.joined = shard, cmp.Or(m.first, now), now
-	m.again = min(now+min(m.pace(), 1+(now-m.first)/2), renewed+renewSeconds)
 	return nil
 }
-
-// pace is how many seconds a writer leaves between two looks at what it has stored.
-func (m *mirror) pace() int64 {
-	live := 0
-	for _, member := range m.shard {
-		if lastAlive(member) >= m.joined {
-			live++
-		}
-	}
-	return int64(max(1, live/membersPerSecond))
-}
-
-var errBehind = errors.New("is still being given this host's counts")
 
 // storePages writes the changed pages, newest first so that short windows are
 // whole soonest. It leaves half of the time for the head.
 func (m *mirror) storePages(ctx context.Context, s *history.Snapshot, now int64) error {
 	var changed []*record.Page
 	for _, page := range s.Pages {
-		if m.stored[page.ID] != page {
+		if m.pages[page.ID] != page {
 			changed = append(changed, page)
 		}
 	}
 	slices.SortFunc(changed, func(a, b *record.Page) int { return cmp.Compare(b.ID.Range().To, a.ID.Range().To) })
-	half, cancel := beat.Half(ctx)
+	firstHalf, cancel := beat.Half(ctx)
 	defer cancel()
 	for i, page := range changed {
-		if i > 0 && half.Err() != nil {
+		if i > 0 && firstHalf.Err() != nil {
 			return fmt.Errorf("memcached %s %w", m.server.Addr(), errBehind)
 		}
-		expiry := listedFor
-		if id := page.ID; id.Kind.Windowed() {
-			// A minute more than the history keeps it, for the sake of memcached's clock.
-			expiry = time.Duration(id.Range().To+id.Kind.Retention(m.windows, id.Width)+60-now) * time.Second
-		}
-		delete(m.stored, page.ID) // after a lost reply, either version may be there
-		if err := m.server.Set(ctx, record.PageName(page.Writer, page.ID), page.Encode(), expiry); err != nil {
+		delete(m.pages, page.ID) // after a lost reply, either version may be there
+		err := m.server.Set(ctx, record.PageName(page.Writer, page.ID), page.Encode(), m.expiry(page.ID, now))
+		if err != nil {
 			return err
 		}
-		m.stored[page.ID] = page
+		m.pages[page.ID] = page
 	}
-	if len(m.stored) > len(s.Pages) {
-		clear(m.stored)
-		for _, page := range s.Pages {
-			m.stored[page.ID] = page
-		}
-	}
+	m.forgetDroppedPages(s)
 	return nil
+}
+
+func (m *mirror) expiry(id record.PageID, now int64) time.Duration {
+	if !id.Kind.Windowed() {
+		return listedFor
+	}
+	keptUntil := id.Range().To + id.Kind.Retention(m.windows, id.Width)
+	return time.Duration(keptUntil+expirySlackSeconds-now) * time.Second
+}
+
+// forgetDroppedPages is for when the server has all of a snapshot's pages.
+func (m *mirror) forgetDroppedPages(s *history.Snapshot) {
+	if len(m.pages) == len(s.Pages) {
+		return
+	}
+	clear(m.pages)
+	for _, page := range s.Pages {
+		m.pages[page.ID] = page
+	}
+}
+
+// isFirstContact reports whether the server cannot be expected to have any record of the writer.
+func (m *mirror) isFirstContact(h *record.Head) bool {
+	resumed := h.Joined < h.StartedNano/int64(time.Second) // an earlier process wrote under its id
+	return !resumed && !m.written.Load() && m.failedAt.Load() == 0
+}
+
+// noteLoss marks a server that lacks our records as one that other writers must be refilling too.
+func (m *mirror) noteLoss(h *record.Head, now int64) {
+	if !m.isFirstContact(h) {
+		m.lostAt.Store(now)
+	}
 }
 
 // settled reports whether a reply from this server can be taken to list every
 // live writer: ours is in it, and has not been missed lately.
 func (m *mirror) settled(r reply, h *record.Head, now int64) bool {
-	_, present := r.items[record.HeadName(h.Writer)]
-	return r.items != nil && (present || !m.written.Load() && m.failedAt.Load() == 0 && !resumed(h)) && !recent(m.lostAt.Load(), now)
+	if !r.answered() || recent(m.lostAt.Load(), now) {
+		return false
+	}
+	_, hasOurHead := r.items[record.HeadName(h.Writer)]
+	return hasOurHead || m.isFirstContact(h)
 }
 
-// recent allows for a clock that has stepped either way.
-func recent(second, now int64) bool { return max(now-second, second-now) <= settleSeconds }
+// recent allows for a clock that has been set either way.
+func recent(second, now int64) bool { return secondsApart(second, now) <= settleSeconds }
+
+func secondsApart(a, b int64) int64 { return max(a-b, b-a) }

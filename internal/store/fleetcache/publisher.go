@@ -21,9 +21,12 @@ type Publisher struct {
 	windows window.Set
 	latest  atomic.Pointer[history.Snapshot]
 
-	due     []chan struct{}
-	tried   chan struct{}
+	// The rest is nil in a simulation. Each mirror has a goroutine, which a message on its wake
+	// channel sends to the latest snapshot, and a place for the result of its last sync.
+	wake    []chan struct{}
 	results []error
+	untried atomic.Int64
+	tried   chan struct{}
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -32,29 +35,34 @@ type Publisher struct {
 func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
 	p := NewPublisher(c, windows)
 	ctx, cancel := context.WithCancel(context.Background())
-	p.cancel, p.results, p.tried = cancel, make([]error, len(p.mirrors)), make(chan struct{})
-	var untried atomic.Int64
-	if untried.Store(int64(len(p.mirrors))); len(p.mirrors) == 0 {
+	p.cancel = cancel
+	p.results = make([]error, len(p.mirrors))
+	p.tried = make(chan struct{})
+	p.untried.Store(int64(len(p.mirrors)))
+	if len(p.mirrors) == 0 {
 		close(p.tried)
 	}
-	for i, m := range p.mirrors {
-		due := make(chan struct{}, 1)
-		p.due = append(p.due, due)
-		markTried := sync.OnceFunc(func() {
-			if untried.Add(-1) == 0 {
-				close(p.tried)
-			}
-		})
-		p.running.Go(func() {
-			for range due {
-				ctx, cancel := context.WithTimeout(ctx, timeout)
-				p.results[i] = m.sync(ctx, p.Latest())
-				cancel()
-				markTried()
-			}
-		})
+	for server := range p.mirrors {
+		wake := make(chan struct{}, 1)
+		p.wake = append(p.wake, wake)
+		p.running.Go(func() { p.keepInSync(ctx, server, wake, timeout) })
 	}
 	return p
+}
+
+// keepInSync syncs one server each time that it is woken, until the channel is closed.
+func (p *Publisher) keepInSync(ctx context.Context, server int, wake <-chan struct{}, timeout time.Duration) {
+	noteTried := sync.OnceFunc(func() {
+		if p.untried.Add(-1) == 0 {
+			close(p.tried)
+		}
+	})
+	for range wake {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		p.results[server] = p.mirrors[server].sync(ctx, p.Latest())
+		cancel()
+		noteTried()
+	}
 }
 
 // NewPublisher returns a publisher that does nothing by itself, for a simulation
@@ -62,7 +70,8 @@ func Publish(c *Cache, windows window.Set, timeout time.Duration) *Publisher {
 func NewPublisher(c *Cache, windows window.Set) *Publisher {
 	p := &Publisher{cache: c, windows: windows}
 	for _, server := range c.Servers {
-		p.mirrors = append(p.mirrors, &mirror{cache: c, server: server, windows: windows, stored: map[record.PageID]*record.Page{}})
+		m := &mirror{cache: c, server: server, windows: windows, pages: map[record.PageID]*record.Page{}}
+		p.mirrors = append(p.mirrors, m)
 	}
 	return p
 }
@@ -87,9 +96,9 @@ func unlessAny(results []error) error {
 // Offer makes a snapshot the one to publish. It never waits.
 func (p *Publisher) Offer(s *history.Snapshot) {
 	p.latest.Store(s)
-	for _, due := range p.due {
+	for _, wake := range p.wake {
 		select {
-		case due <- struct{}{}:
+		case wake <- struct{}{}:
 		default:
 		}
 	}
@@ -118,9 +127,10 @@ func (p *Publisher) Up() (n int) {
 // It fails if no server took it.
 func (p *Publisher) Close(ctx context.Context) error {
 	defer p.cancel()
-	defer context.AfterFunc(ctx, p.cancel)()
-	for _, due := range p.due {
-		close(due)
+	stopWatching := context.AfterFunc(ctx, p.cancel)
+	defer stopWatching()
+	for _, wake := range p.wake {
+		close(wake)
 	}
 	p.running.Wait()
 	return unlessAny(p.results)

@@ -29,9 +29,11 @@ func (c *Cache) Retire(ctx context.Context, host string, now time.Time, delay ti
 	case err != nil:
 		return Retirement{}, err
 	case len(heads) == 0 && headless > 0:
-		return Retirement{}, fmt.Errorf("memcached has lost the record of host %q, so its counts cannot be vouched for", host)
+		return Retirement{}, fmt.Errorf(
+			"memcached has lost the record of host %q, so its counts cannot be vouched for", host)
 	case len(heads) == 0:
-		return Retirement{}, fmt.Errorf("%w %q under prefix %q: trailcount show lists them", ErrUnknownHost, host, c.Prefix)
+		return Retirement{}, fmt.Errorf(
+			"%w %q under prefix %q: trailcount show lists them", ErrUnknownHost, host, c.Prefix)
 	}
 
 	var r Retirement

@@ -60,7 +60,9 @@ func (c *Cache) members(r reply, visit func(record.Member)) (read, damaged uint6
 }
 
 // amend changes a shard on a server, unless edit returns nil, and returns its members.
-func (c *Cache) amend(ctx context.Context, server Server, shard int, edit func([]record.Member) []record.Member) ([]record.Member, error) {
+func (c *Cache) amend(
+	ctx context.Context, server Server, shard int, edit func([]record.Member) []record.Member,
+) ([]record.Member, error) {
 	name := rosterNames[shard]
 	for range maxSwaps {
 		items, err := server.GetMulti(ctx, []string{name})
@@ -74,12 +76,15 @@ func (c *Cache) amend(ctx context.Context, server Server, shard int, edit func([
 			return members, nil
 		}
 		edited = edited[max(0, len(edited)-maxMembers):]
-		if item.Value = record.EncodeRoster(edited); present && item.CAS == 0 {
+		item.Value = record.EncodeRoster(edited)
+		if present && item.CAS == 0 {
 			// Writers may now overwrite each other's entries, until each notices.
-			c.Log.Warn("cas", fmt.Errorf("memcached %s has compare-and-swap turned off: start it without -C", server.Addr()))
+			c.Log.Warn("cas",
+				fmt.Errorf("memcached %s has compare-and-swap turned off: start it without -C", server.Addr()))
 			return edited, server.Set(ctx, name, item.Value, listedFor)
 		}
-		if err := server.CompareAndSwap(ctx, name, item, listedFor); !errors.Is(err, mempool.ErrConflict) {
+		err = server.CompareAndSwap(ctx, name, item, listedFor)
+		if !errors.Is(err, mempool.ErrConflict) {
 			return edited, err
 		}
 	}
@@ -92,5 +97,6 @@ func including(members, others []record.Member) []record.Member {
 	for _, m := range members {
 		listed[m.Writer] = true
 	}
-	return append(slices.DeleteFunc(slices.Clone(others), func(m record.Member) bool { return listed[m.Writer] }), members...)
+	lacking := slices.DeleteFunc(slices.Clone(others), func(m record.Member) bool { return listed[m.Writer] })
+	return append(lacking, members...)
 }

@@ -1,7 +1,6 @@
 package statefile
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -15,11 +14,17 @@ const telegrafFolder = "/var/lib/telegraf"
 // writable, or else in the user's state folder.
 func DefaultPath(name string) string {
 	name = "trailcount-" + url.QueryEscape(name) + ".db"
-	home, err := os.UserHomeDir()
-	if folderWritable(telegrafFolder) == nil || err != nil && os.Getenv("XDG_STATE_HOME") == "" {
+	if folderWritable(telegrafFolder) == nil {
 		return filepath.Join(telegrafFolder, name)
 	}
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "trailcount", name)
+	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
+		return filepath.Join(state, "trailcount", name)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return filepath.Join(telegrafFolder, name)
+	}
+	return filepath.Join(home, ".local", "state", "trailcount", name)
 }
 
 // Writable says why a file could not be written or created, and does neither.

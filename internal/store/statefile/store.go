@@ -58,8 +58,8 @@ func (s *Store) open() {
 		return
 	}
 	if was := s.contents.Owner; was != s.owner && was != (Owner{}) {
-		s.log.Warn("state",
-			fmt.Errorf("state file %s was that of host %q and prefix %q: starting afresh", s.path, was.Host, was.Prefix))
+		s.log.Warn("state", fmt.Errorf(
+			"state file %s was that of host %q and prefix %q: starting afresh", s.path, was.Host, was.Prefix))
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 // has been copied, so in a large file it would be every page a second time.
 func shed(db *bolt.DB) {
 	_ = db.View(func(tx *bolt.Tx) error { // which holds the mapping in its place
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, db.Info().Data, uintptr(tx.Size()), unix.MADV_DONTNEED) // it is only advice
+		// It is only advice, so a failure does not matter.
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, db.Info().Data, uintptr(tx.Size()), unix.MADV_DONTNEED)
 		return nil
 	})
 }

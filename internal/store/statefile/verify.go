@@ -13,11 +13,26 @@ import (
 // does the scan that NoFreelistSync puts in the freelist's place. So the pages are
 // read here first, by version 2 of bbolt's format.
 const (
-	headerSize  = 16 // of a page: id (8 bytes), kind (2), count (2), further pages (4)
+	// A page's header has its id (8 bytes), kind (2), count of elements (2) and number of further pages (4).
+	kindAt         = 8
+	countAt        = 10
+	furtherPagesAt = 12
+	headerSize     = 16
+
 	elementSize = 16
 	bucketSize  = 16 // of a bucket's value, before any inline page
 
-	branchPage, leafPage, freelistPage = 0x01, 0x02, 0x10
+	// The kinds of page.
+	branchPage   = 0x01
+	leafPage     = 0x02
+	freelistPage = 0x10
+
+	// Where the fields of a meta page are, after its header.
+	rootAt        = 16
+	freelistAt    = 32
+	pageCountAt   = 40
+	transactionAt = 48
+	checksumAt    = 56
 )
 
 var order = binary.NativeEndian
@@ -36,11 +51,12 @@ func verify(path string, pageSize int) error {
 		return err
 	}
 	w := &walk{file: file, pageSize: uint64(pageSize)}
-	root, freelist, pages := w.meta()
-	if pages <= uint64(size)/w.pageSize {
-		w.owned = make([]bool, pages)
+	m := w.meta()
+	if m.pages <= uint64(size)/w.pageSize {
+		w.owned = make([]bool, m.pages)
 	}
-	if sound := w.own(0) && w.own(1) && w.tree(w.page(root)) && w.freelist(w.page(freelist)); !sound && w.err == nil {
+	sound := w.own(0) && w.own(1) && w.tree(w.page(m.root)) && w.freelist(w.page(m.freelist))
+	if !sound && w.err == nil {
 		return ErrDamaged
 	}
 	return w.err
@@ -62,19 +78,32 @@ func (w *walk) read(id, pages uint64) []byte {
 	return data
 }
 
+// meta is what a meta page says of the file.
+type meta struct{ root, freelist, pages, transaction uint64 }
+
 // meta reads the meta page that bbolt uses, which is the later of those whose checksum holds.
-func (w *walk) meta() (root, freelist, pages uint64) {
-	var latest uint64
+func (w *walk) meta() (latest meta) {
 	for id := range uint64(2) {
-		meta, sum := w.read(id, 1)[headerSize:], fnv.New64a()
-		_, _ = sum.Write(meta[:56]) // a hash takes any write
-		if tx := order.Uint64(meta[48:]); sum.Sum64() == order.Uint64(meta[56:]) && (pages == 0 || tx > latest) {
-			root, freelist, pages, latest = order.Uint64(meta[16:]), order.Uint64(meta[32:]), order.Uint64(meta[40:]), tx
+		raw := w.read(id, 1)[headerSize:]
+		checksum := fnv.New64a()
+		_, _ = checksum.Write(raw[:checksumAt]) // a hash takes any write
+		if checksum.Sum64() != order.Uint64(raw[checksumAt:]) {
+			continue
+		}
+		m := meta{
+			root:        order.Uint64(raw[rootAt:]),
+			freelist:    order.Uint64(raw[freelistAt:]),
+			pages:       order.Uint64(raw[pageCountAt:]),
+			transaction: order.Uint64(raw[transactionAt:]),
+		}
+		if latest.pages == 0 || m.transaction > latest.transaction {
+			latest = m
 		}
 	}
-	return root, freelist, pages
+	return latest
 }
 
+// own reports whether a page is in the file and has had no owner so far.
 func (w *walk) own(id uint64) bool {
 	if id >= uint64(len(w.owned)) || w.owned[id] {
 		return false
@@ -89,7 +118,7 @@ func (w *walk) page(id uint64) []byte {
 		return nil
 	}
 	page := w.read(id, 1)
-	further := uint64(order.Uint32(page[12:]))
+	further := uint64(order.Uint32(page[furtherPagesAt:]))
 	for i := range further {
 		if !w.own(id + 1 + i) {
 			return nil
@@ -107,31 +136,54 @@ func (w *walk) tree(page []byte) bool {
 	if len(page) < headerSize {
 		return false
 	}
-	kind, count := order.Uint16(page[8:]), uint64(order.Uint16(page[10:]))
+	kind := order.Uint16(page[kindAt:])
+	count := uint64(order.Uint16(page[countAt:]))
 	if count == 0 {
-		return kind == leafPage && len(bytes.Trim(page[headerSize:], "\x00")) == 0
+		isBlank := len(bytes.Trim(page[headerSize:], "\x00")) == 0
+		return kind == leafPage && isBlank
 	}
-	end := headerSize + count*elementSize
-	if kind != leafPage && kind != branchPage || end > uint64(len(page)) {
+	next := headerSize + count*elementSize // where the next key must start
+	if (kind != leafPage && kind != branchPage) || next > uint64(len(page)) {
 		return false
 	}
 	for i := range count {
-		at := headerSize + i*elementSize
-		field := func(n uint64) uint64 { return uint64(order.Uint32(page[at+4*n:])) }
-		offset, keySize, valueSize := field(1), field(2), field(3)
-		if kind == branchPage {
-			offset, keySize, valueSize = field(0), field(1), 0
-		}
-		start := end
-		if end += keySize + valueSize; at+offset != start || keySize == 0 || end > uint64(len(page)) {
+		e := readElement(page, kind, headerSize+i*elementSize)
+		if e.keyAt != next || e.valueAt == e.keyAt || e.end > uint64(len(page)) {
 			return false
 		}
-		if kind == branchPage && !w.tree(w.page(order.Uint64(page[at+8:]))) ||
-			kind == leafPage && field(0)&1 != 0 && !w.bucket(page[start+keySize:end]) {
+		if kind == branchPage && !w.tree(w.page(e.child)) {
 			return false
 		}
+		if e.isBucket && !w.bucket(page[e.valueAt:e.end]) {
+			return false
+		}
+		next = e.end
 	}
 	return true
+}
+
+// element is an entry of a branch, which has a child and no value, or of a leaf.
+type element struct {
+	keyAt, valueAt, end uint64 // in the page
+	child               uint64
+	isBucket            bool
+}
+
+func readElement(page []byte, kind uint16, at uint64) (e element) {
+	word := func(n uint64) uint64 { return uint64(order.Uint32(page[at+4*n:])) }
+	if kind == branchPage { // the key's offset, its size, and the child's id
+		e.keyAt = at + word(0)
+		e.valueAt = e.keyAt + word(1)
+		e.end = e.valueAt
+		e.child = order.Uint64(page[at+8:])
+		return e
+	}
+	// Flags, the key's offset, its size, and the value's size.
+	e.isBucket = word(0)&1 != 0
+	e.keyAt = at + word(1)
+	e.valueAt = e.keyAt + word(2)
+	e.end = e.valueAt + word(3)
+	return e
 }
 
 // bucket walks a bucket from its value, which names its root page or holds it.
@@ -146,12 +198,14 @@ func (w *walk) bucket(value []byte) bool {
 }
 
 func (w *walk) freelist(page []byte) bool {
-	if page == nil || order.Uint16(page[8:]) != freelistPage {
+	if page == nil || order.Uint16(page[kindAt:]) != freelistPage {
 		return false
 	}
-	count, ids := uint64(order.Uint16(page[10:])), page[headerSize:]
+	count := uint64(order.Uint16(page[countAt:]))
+	ids := page[headerSize:]
 	if count == 0xFFFF { // the true count comes first
-		count, ids = order.Uint64(ids), ids[8:]
+		count = order.Uint64(ids)
+		ids = ids[8:]
 	}
 	if count > uint64(len(ids)/8) {
 		return false

@@ -99,7 +99,8 @@ func (r *Runner) resumeReading(
 
 // resumeFromStateFile counts again whatever other writers have counted since the file was written.
 func (r *Runner) resumeFromStateFile(source Resumer, dead []*record.Head, someAlive bool, now time.Time) {
-	snapshot, notes := r.search.saved.Snapshot, r.search.saved.Notes
+	snapshot := r.search.saved.Snapshot
+	notes := r.search.saved.Notes
 	for _, h := range dead {
 		if r.isSaved(h) {
 			continue
@@ -112,8 +113,8 @@ func (r *Runner) resumeFromStateFile(source Resumer, dead []*record.Head, someAl
 	// Counting again would double what an overtaker has published, unless it can be withdrawn.
 	overtakerUnknown := r.search.overtaken && len(dead) == 0 && !someAlive
 	if overtakerUnknown && len(r.host.Cache.Servers) > 0 {
-		r.host.Cache.Log.Warn("positions",
-			fmt.Errorf("state file %s: its positions are out of date: reading from the logs' ends", r.host.State.Path()))
+		r.host.Cache.Log.Warn("positions", fmt.Errorf(
+			"state file %s: its positions are out of date: reading from the logs' ends", r.host.State.Path()))
 		notes = nil
 	}
 	source.Resume(snapshot, notes, true, now)

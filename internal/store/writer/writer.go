@@ -34,7 +34,7 @@ type Writer struct {
 	Source Source
 	// Save keeps a snapshot and a [Keeper]'s notes through a restart. It may be nil.
 	Save func(statefile.Part)
-	// Clock notices a clock that is set ahead. The history sees for itself that one was set back.
+	// Clock notices that the machine's clock has been set.
 	Clock clock.Watch
 
 	notes     [][]byte
@@ -78,8 +78,8 @@ func (w *Writer) count(now time.Time) Progress {
 	if w.Source != nil {
 		progress = w.Source.Count(w.History, now)
 	}
-	if w.Clock.Step(now) > 0 { // all that was counted until now is in other seconds than the clock would give it
-		progress.LostBefore = max(progress.LostBefore, second+1)
+	if w.Clock.Step(now) != 0 { // all that was counted until now is in other seconds than the clock would give it
+		progress.LostBefore = max(progress.LostBefore, second+1, w.History.Through()+1)
 	}
 
 	known := w.History.LostBefore()
