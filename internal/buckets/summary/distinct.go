@@ -47,10 +47,11 @@ type Distinct struct {
 
 // Add counts a value, unless it has been counted.
 func (d *Distinct) Add(value []byte) {
-	d.addHash(xxhash.Sum64(value))
+	d.AddHash(xxhash.Sum64(value))
 }
 
-func (d *Distinct) addHash(hash uint64) {
+// AddHash is [Distinct.Add] for the XXH64 of a value.
+func (d *Distinct) AddHash(hash uint64) {
 	if d.sketch != nil {
 		d.sketch.InsertHash(hash)
 		return
@@ -102,7 +103,7 @@ func (d *Distinct) Reset() {
 // Absorb adds another summary.
 func (d *Distinct) Absorb(o *Distinct) {
 	for hash := range o.listed {
-		d.addHash(hash)
+		d.AddHash(hash)
 	}
 	if o.sketch != nil {
 		d.mergeSketch(o.sketch)
@@ -148,7 +149,7 @@ func (d *Distinct) Merge(encoded []byte) {
 	switch {
 	case form == listForm && len(body)%hashBytes == 0:
 		for hash := range slices.Chunk(body, hashBytes) {
-			d.addHash(binary.BigEndian.Uint64(hash))
+			d.AddHash(binary.BigEndian.Uint64(hash))
 		}
 	case form == sketchForm:
 		sketch, err := unpackSketch(body)

@@ -44,19 +44,26 @@ type Top struct {
 // Add counts for an item, which may be any text.
 func (t *Top) Add(name []byte, w Weights) {
 	name = name[:min(len(name), maxItemBytes)]
+	if !t.AddIfClean(name, w) {
+		t.AddIfClean([]byte(series.Clean(string(name))), w)
+	}
+}
+
+// AddIfClean counts for an item unless [series.Clean] would change it, and reports whether it did.
+func (t *Top) AddIfClean(name []byte, w Weights) bool {
 	hash := hashName(name)
 	if known := t.items.find(name, hash); known != nil {
 		known.weights.add(w)
-		return
+		return true
 	}
 	if !series.IsClean(name) {
-		t.Add([]byte(series.Clean(string(name))), w)
-		return
+		return false
 	}
 	if len(t.items.list) == maxItems {
 		t.prune()
 	}
 	t.items.insert(name, hash, w)
+	return true
 }
 
 // prune leaves at most kept items with any weight, for each counter.

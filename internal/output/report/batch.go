@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/output/logfile"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -45,14 +47,15 @@ type request struct {
 	class        series.Class
 }
 
-// selection is a batch's requests that count in one span. Each list has an element for each request.
+// selection is a batch's requests that count in one span.
 type selection struct {
 	requests []request
 	// keys are those of the table's rows, if the question has names to split by.
-	keys    texts
-	clients texts
-	// items has a list for each ranking.
-	items []texts
+	keys texts
+	// clients has the hashes of those of the requests that have one.
+	clients []uint64
+	// ranked has the requests again for each ranking, with their items.
+	ranked []queues
 	notes notes
 }
 
@@ -103,7 +106,7 @@ func (t *texts) reset() {
 func newBatch(p *plan) *batch {
 	b := &batch{selections: make([]selection, len(p.spans))}
 	for i := range b.selections {
-		b.selections[i].items = make([]texts, len(p.top))
+		b.selections[i].ranked = make([]queues, len(p.top))
 	}
 	return b
 }
@@ -160,27 +163,30 @@ func (b *batch) parseLine(spans []Span, line *logcount.Line, text []byte) {
 func (s *selection) reset() {
 	s.requests = s.requests[:0]
 	s.keys.reset()
-	s.clients.reset()
-	for i := range s.items {
-		s.items[i].reset()
+	s.clients = s.clients[:0]
+	for i := range s.ranked {
+		s.ranked[i].reset()
 	}
 	s.notes = notes{}
 }
 
 // add takes the line that was parsed last.
 func (s *selection) add(p *picker, line *logcount.Line, entry *logformat.Entry) {
-	s.requests = append(s.requests, request{
+	r := request{
 		second:   entry.Second,
 		size:     s.notes.sizeOf(entry),
 		duration: s.notes.durationOf(p.kind, entry),
 		class:    series.ClassOf(entry.Status),
-	})
+	}
+	s.requests = append(s.requests, r)
 	if len(p.by) > 0 {
 		s.addKey(p.by, line)
 	}
-	s.clients.add(line.Exact(&p.client))
+	if client := line.Exact(&p.client); len(client) > 0 && string(client) != "-" {
+		s.clients = append(s.clients, xxhash.Sum64(client))
+	}
 	for i := range p.top {
-		s.items[i].add(line.Item(&p.top[i]))
+		s.ranked[i].add(line.Item(&p.top[i]), &r)
 	}
 }
 

@@ -42,28 +42,101 @@ func (r *Ranking) Of(counter int) []Item {
 	return [...][]Item{byRequests: r.Requests, byBytes: r.Bytes, byErrors: r.Errors}[counter]
 }
 
-// ranking shares the items out among summaries. A report can afford more memory
-// than a bucket of ten seconds, and so stays exact for about 30,000 items.
-type ranking [16]summary.Top
+const (
+	shards = 16
+	// maxWaiting is about how many requests a shard collects before it counts them.
+	maxWaiting = 4096
+	// maxItemBytes is more than is left of an item once it is cleaned.
+	maxItemBytes = 300
+)
 
-// add counts each request for its item.
-func (r *ranking) add(requests []request, items *texts) {
-	for i := range requests {
-		item := items.at(i)
-		if !series.IsClean(item) { // first, since two items may be cleaned to one
-			item = []byte(series.Clean(string(item)))
-		}
-		weights := summary.Weights{byRequests: 1, byBytes: requests[i].size}
-		if requests[i].class == series.ClassOf(http.StatusInternalServerError) {
-			weights[byErrors] = 1
-		}
-		r.summaryOf(item).Add(item, weights)
+// shardOf goes by a hash that is the same in every run, so that the report is.
+func shardOf(item []byte) uint64 { return xxhash.Sum64(item) % shards }
+
+// queue is some requests that are yet to be counted for their items.
+type queue struct {
+	requests []queued
+	// items has the requests' items, one after another.
+	items []byte
+}
+
+type queued struct {
+	size      int64
+	itemBytes uint16
+	isError   bool
+}
+
+func (q *queue) reset() {
+	q.requests = q.requests[:0]
+	q.items = q.items[:0]
+}
+
+// queues has one for each shard of a ranking.
+type queues [shards]queue
+
+func (qs *queues) add(item []byte, r *request) {
+	item = item[:min(len(item), maxItemBytes)]
+	q := &qs[shardOf(item)]
+	q.items = append(q.items, item...)
+	q.requests = append(q.requests, queued{
+		size:      r.size,
+		itemBytes: uint16(len(item)),
+		isError:   r.class == series.ClassOf(http.StatusInternalServerError),
+	})
+}
+
+func (qs *queues) reset() {
+	for shard := range qs {
+		qs[shard].reset()
 	}
 }
 
-// summaryOf goes by a hash that is the same in every run, so that the report is.
-func (r *ranking) summaryOf(item []byte) *summary.Top {
-	return &r[xxhash.Sum64(item)%uint64(len(r))]
+// ranking shares the items out among summaries, its shards. A report can afford more
+// memory than a bucket of ten seconds, and so stays exact for about 30,000 items.
+type ranking struct {
+	summaries [shards]summary.Top
+	// A processor's cache holds one of the summaries but not all, so requests wait until there
+	// are many for one. That saves a fifth of the time of a report with many paths and clients.
+	waiting queues
+}
+
+// add takes a batch's requests.
+func (r *ranking) add(batch *queues) {
+	for shard := range batch {
+		waiting := &r.waiting[shard]
+		waiting.requests = append(waiting.requests, batch[shard].requests...)
+		waiting.items = append(waiting.items, batch[shard].items...)
+		if len(waiting.requests) >= maxWaiting {
+			r.count(shard)
+		}
+	}
+}
+
+// count adds the requests that wait for a shard.
+func (r *ranking) count(shard int) {
+	waiting := &r.waiting[shard]
+	items := waiting.items
+	for _, request := range waiting.requests {
+		item := items[:request.itemBytes]
+		items = items[request.itemBytes:]
+		weights := summary.Weights{byRequests: 1, byBytes: request.size}
+		if request.isError {
+			weights[byErrors] = 1
+		}
+		if !r.summaries[shard].AddIfClean(item, weights) {
+			// Two items may be cleaned to one, which must be in one shard.
+			clean := []byte(series.Clean(string(item)))
+			r.summaries[shardOf(clean)].Add(clean, weights)
+		}
+	}
+	waiting.reset()
+}
+
+// finish counts all that still waits. The methods below need it.
+func (r *ranking) finish() {
+	for shard := range shards {
+		r.count(shard)
+	}
 }
 
 func (r *ranking) heaviest(by string, n int) Ranking {
@@ -77,8 +150,8 @@ func (r *ranking) heaviest(by string, n int) Ranking {
 
 func (r *ranking) heaviestBy(counter, n int) []Item {
 	items := []Item{}
-	for i := range r {
-		for _, ranked := range r[i].Heaviest(counter, n) {
+	for shard := range shards {
+		for _, ranked := range r.summaries[shard].Heaviest(counter, n) {
 			items = append(items, Item(ranked))
 		}
 	}
@@ -90,5 +163,5 @@ func (r *ranking) heaviestBy(counter, n int) []Item {
 
 // find returns the bounds of any item, be it one that was dropped or never seen.
 func (r *ranking) find(counter int, item string) Item {
-	return Item(r.summaryOf([]byte(item)).Find(counter, item))
+	return Item(r.summaries[shardOf([]byte(item))].Find(counter, item))
 }

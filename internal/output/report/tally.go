@@ -46,7 +46,7 @@ func (t *tally) parts() []func(*selection) {
 		parts = append(parts, t.timeline.add)
 	}
 	for i := range t.rankings {
-		parts = append(parts, func(s *selection) { t.rankings[i].add(s.requests, &s.items[i]) })
+		parts = append(parts, func(s *selection) { t.rankings[i].add(&s.ranked[i]) })
 	}
 	return parts
 }
@@ -60,11 +60,9 @@ func (t *tally) addTotals(s *selection) {
 		t.total.add(r)
 		t.total.addDuration(r, t.plan.thresholds)
 		t.minutes.add(r.second)
-
-		client := s.clients.at(i)
-		if len(client) > 0 && string(client) != "-" {
-			t.clients.Add(client)
-		}
+	}
+	for _, hash := range s.clients {
+		t.clients.AddHash(hash)
 	}
 }
 
@@ -115,6 +113,7 @@ func (t *tally) report(found *findings) *Report {
 	r.BusiestMinute, r.BusiestHour = t.minutes.busiest(calendar)
 	r.Chart = t.minutes.chart(calendar, t.first, t.last)
 	for i, name := range t.plan.top {
+		t.rankings[i].finish()
 		r.Top = append(r.Top, t.rankings[i].heaviest(name, t.plan.Items))
 	}
 	if t.notes.sized > 0 && t.notes.sizeless > 0 {
