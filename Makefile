@@ -45,6 +45,11 @@ telegraf: .tools/$(TELEGRAF_BUILD)/telegraf
 .tools/golangci-lint:
 	$(INSTALL) $(LINT)
 
+# Debian has no DuckDB, so it comes from conda-forge, with micromamba.
+.tools/duckdb:
+	micromamba create -y -p "$(CURDIR)/.tools/duckdb-cli" -c conda-forge duckdb-cli
+	ln -sf duckdb-cli/bin/duckdb $@
+
 .tools/nfpm:
 	$(INSTALL) $(NFPM)
 
@@ -70,7 +75,7 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $$package; \
 	done
 
-bench: telegraf
+bench: telegraf .tools/duckdb
 	scripts/install memcached mawk mtail goaccess
 	go test -tags bench -count 1 -timeout 0 -v -skip TestSoak ./bench
 

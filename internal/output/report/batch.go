@@ -56,7 +56,7 @@ type selection struct {
 	clients []uint64
 	// ranked has the requests again for each ranking, with their items.
 	ranked []queues
-	notes notes
+	notes  notes
 }
 
 // notes are what a span's lines say beside their requests.
