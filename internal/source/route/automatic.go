@@ -6,10 +6,12 @@ const (
 	maxAutomaticBytes = 256
 	// shortestHexID is longer than any word that has only the letters a to f.
 	shortestHexID = 12
+	uuidShape     = "123e4567-e89b-12d3-a456-426614174000"
 )
 
+// appendAutomatic appends a path with {id} in the place of each id.
 func appendAutomatic(to, path []byte, status int) []byte {
-	if status == http.StatusNotFound || len(path) == 0 || path[0] != '/' {
+	if status == http.StatusNotFound || !isAbsolute(path) {
 		return append(to, Unmatched...)
 	}
 	limit := len(to) + maxAutomaticBytes
@@ -33,23 +35,16 @@ func appendAutomatic(to, path []byte, status int) []byte {
 
 // isID knows a number, a UUID and long hexadecimal.
 func isID(segment []byte) bool {
-	if len(segment) < shortestHexID {
-		return len(segment) > 0 && isNumber(segment)
-	}
+	isNumber := len(segment) > 0
 	for i, b := range segment {
-		isUUIDDash := b == '-' && len(segment) == 36 && (i == 8 || i == 13 || i == 18 || i == 23)
-		if !isUUIDDash && !isHex(b) {
+		if isDigit(b) {
+			continue
+		}
+		isNumber = false
+		isDashOfUUID := b == '-' && len(segment) == len(uuidShape) && uuidShape[i] == '-'
+		if !isHex(b) && !isDashOfUUID {
 			return false
 		}
 	}
-	return true
-}
-
-func isNumber(segment []byte) bool {
-	for _, b := range segment {
-		if b < '0' || b > '9' {
-			return false
-		}
-	}
-	return true
+	return isNumber || len(segment) >= shortestHexID
 }
