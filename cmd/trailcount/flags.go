@@ -23,6 +23,8 @@ func (o *options) addLogFlags() {
 		"give the tag route to the paths that match a `PATTERN`, such as /users/{id}; repeats")
 	o.repeated(&log.Exclude, "exclude",
 		"do not count the paths that match a `PATTERN`; repeats")
+	o.list(&log.TrustedProxies, "trusted-proxies",
+		"find each client behind a `LIST` of your own proxies: addresses, ranges such as 10.0.0.0/8, or private")
 	o.list(&log.Top, "top",
 		"rank a `LIST` of client, path, agent, referer, route, vhost, NAME=FIELD and pairs such as route+client")
 	o.list(&log.Distinct, "distinct",

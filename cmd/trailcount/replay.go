@@ -82,7 +82,14 @@ func (o *replayOptions) read() (*replay.Replay, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, r.Read(files, progress)
+	if err := r.Read(files, progress); err != nil {
+		return nil, err
+	}
+	for _, advice := range r.Advice() {
+		progress.Erase()
+		say("W!", advice)
+	}
+	return r, nil
 }
 
 func (o *replayOptions) config(block *agent.Config) replay.Config {

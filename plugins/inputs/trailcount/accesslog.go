@@ -26,6 +26,7 @@ type AccessLog struct {
 	Distinct       []string `toml:"distinct"`
 	LatencyTags    []string `toml:"latency_tags"`
 	LatencyExclude []string `toml:"latency_exclude"`
+	TrustedProxies []string `toml:"trusted_proxies"`
 	// These are the block's, unless they are set.
 	Latency    *bool    `toml:"latency"`
 	Thresholds []string `toml:"thresholds"`
@@ -103,6 +104,7 @@ func (t *Trailcount) kindOf(table AccessLog) (*logcount.Kind, error) {
 		NoLatency:      !latency,
 		LatencyTags:    table.LatencyTags,
 		LatencyExclude: table.LatencyExclude,
+		TrustedProxies: table.TrustedProxies,
 		Thresholds:     within,
 	})
 }
