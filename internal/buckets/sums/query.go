@@ -79,7 +79,7 @@ type Answer struct {
 }
 
 // Counter returns the one of a name, which has no figures if the answer lacks it.
-func (a *Answer) Counter(name string) Counter {
+func (a Answer) Counter(name string) Counter {
 	for _, c := range a.Counters {
 		if c.Name == name {
 			return c

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 )
 
@@ -34,6 +35,15 @@ func rankedNames(topic record.Topic) []string {
 	return []string{topic.Detail}
 }
 
+// halvesOf returns an item's value for each of one or two names.
+func halvesOf(item string, names int) [2]string {
+	if names == 1 {
+		return [2]string{item}
+	}
+	first, second := summary.SplitPair(item)
+	return [2]string{first, second}
+}
+
 // omitSummary notes that a topic cannot be filtered, unless some pair stands in for it.
 func (t *Tally) omitSummary(topic record.Topic) {
 	standsIn := func(pair record.Topic) bool {
@@ -61,6 +71,27 @@ func (t *Tally) addSummaries(a *Answer, r results) {
 			case t.filter.allowsCounter(requestsCounter):
 				a.Distincts = append(a.Distincts, r.distinct(*s, topic, t.mergedDistinct(topic)))
 			}
+		}
+	}
+}
+
+// noteRankedRoutes adds the routes among the top items to those that were seen, if the filter has any.
+func (t *Tally) noteRankedRoutes() {
+	if !slices.Contains(t.filter.tags, series.Route) {
+		return
+	}
+	for _, a := range t.adders {
+		for topic, merged := range a.summaries {
+			names := rankedNames(topic)
+			half := slices.Index(names, series.Route)
+			top, isTop := merged.(*summary.Top)
+			if !isTop || half < 0 {
+				continue
+			}
+			top.Select(func(item string) (string, bool) {
+				t.routes[halvesOf(item, len(names))[half]] = true
+				return item, false
+			})
 		}
 	}
 }
@@ -115,8 +146,6 @@ func (t *Tally) narrowing(topic record.Topic) (by string, choose func(item strin
 	}
 	_, oneFirst := t.filter.onlyValue(names[0])
 	_, oneSecond := t.filter.onlyValue(names[1])
-	oneFirst = oneFirst && where.Has(names[0])
-	oneSecond = oneSecond && where.Has(names[1])
 	by = topic.Detail
 	rename := func(item, _, _ string) string { return item }
 	switch {

@@ -288,6 +288,7 @@ func appendNew[T comparable](list []T, item T) []T {
 func PinRoutes(tallies []*Tally) (pinned []Query, askAgain bool) {
 	var routes []string
 	for _, t := range tallies {
+		t.noteRankedRoutes()
 		routes = slices.AppendSeq(routes, maps.Keys(t.routes))
 	}
 	for _, t := range tallies {
