@@ -33,7 +33,8 @@ type fleetSimulation struct {
 	floodUntil, launchedAt int64
 	flushEvery             int64
 	// lossAt is when a server last lost items.
-	lossAt int64
+	lossAt   int64
+	onlooker *onlooker
 }
 
 func pick[T any](s *fleetSimulation, choices ...T) T { return choices[s.random.IntN(len(choices))] }
@@ -52,6 +53,7 @@ func newFleetSimulation(w *fleetWorld) *fleetSimulation {
 	if s.oneIn(25) {
 		s.usual.windows[1] = 6 * time.Minute
 	}
+	s.onlooker = newOnlooker(w, s.usual)
 	for i := range pick(s, 2, 3, 3) {
 		s.join(fmt.Sprint("web-", i))
 	}
@@ -358,6 +360,7 @@ func (s *fleetSimulation) second(gathering bool) (reports []sums.Report) {
 	}
 	if s.nextSecond(); gathering {
 		reports = s.gather()
+		s.askAfterGather()
 	}
 	return reports
 }
@@ -417,6 +420,7 @@ func (s *fleetSimulation) thrive(seconds int) {
 		reports := s.second(true)
 		require.Len(s.t, reports, 1)
 		require.Empty(s.t, firstMark(&reports[0]))
+		require.Empty(s.t, firstMark(s.onlooker.askAtRandom()))
 	}
 }
 

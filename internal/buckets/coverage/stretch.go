@@ -7,8 +7,12 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// outliveSeconds is how long a page is sure to stay in memcached after its writer would have dropped it.
-const outliveSeconds = 30
+const (
+	// outliveSeconds is how long a page is sure to stay in memcached after its writer would have dropped it.
+	outliveSeconds = 30
+	// runningSeconds is the longest silence of a writer that is taken to run.
+	runningSeconds = 5
+)
 
 // Stretch is the buckets that a figure is added up from.
 type Stretch struct {
@@ -65,12 +69,21 @@ func candidates(kind record.Kind, length window.Length, end int64) []Stretch {
 // been told to keep: the finest that all of them have, or else those that most are set to keep.
 // It reports false if none is.
 func (f Fleet) Choose(kind record.Kind, length window.Length, end int64) (Stretch, bool) {
+	all := candidates(kind, length, end)
+	for _, s := range all {
+		if !slices.ContainsFunc(f.Writers, func(w *Writer) bool { return w.hasDropped(s, f.Now) }) {
+			return s, true
+		}
+	}
 	var best Stretch
 	mostKeepers := 0
-	for _, s := range candidates(kind, length, end) {
-		keepers, lacking := f.keeping(s)
-		if lacking == 0 {
-			return s, true
+	current := f.current(kind)
+	for _, s := range all {
+		keepers := 0
+		for _, w := range current {
+			if w.keptFrom(s, f.Now) <= s.Span.From {
+				keepers++
+			}
 		}
 		if keepers > mostKeepers {
 			best = s
@@ -80,43 +93,48 @@ func (f Fleet) Choose(kind record.Kind, length window.Length, end int64) (Stretc
 	return best, mostKeepers > 0
 }
 
-// keeping counts the writers that keep buckets for all of a stretch, and those that
-// lack some of what they counted in it. One that began late may be neither.
-func (f *Fleet) keeping(s Stretch) (keepers, lacking int) {
-	for _, w := range f.Writers {
-		if !w.counts(s.Kind) || !w.Present(s.Span) {
-			continue
-		}
-		from := w.keptFrom(s, f.Now)
-		if from <= s.Span.From {
-			keepers++
-		} else if from > w.Head.Began {
-			lacking++
-		}
-	}
-	return keepers, lacking
-}
-
-// Earliest returns the first end of a window for which any writer keeps the counts.
+// Earliest returns the first end of a window for which any writer is set to keep the counts.
 func (f Fleet) Earliest(length window.Length) int64 {
 	earliest := record.Never
+	current := f.current(record.Counts)
 	for _, s := range candidates(record.Counts, length, f.Now) {
-		for _, w := range f.Writers {
-			if w.counts(record.Counts) {
-				earliest = min(earliest, w.earliestEnd(s, f.Now))
-			}
+		firstBegan := record.Never
+		anyDropped := false
+		for _, w := range current {
+			from := w.keptFrom(s, f.Now)
+			earliest = min(earliest, window.Floor(from+s.Width-1, s.Width)+int64(length))
+			firstBegan = min(firstBegan, w.Head.Began)
+			anyDropped = anyDropped || from > w.Head.Began
+		}
+		if !anyDropped && len(current) > 0 { // a window may begin before a young fleet did
+			earliest = min(earliest, firstBegan+1, f.Now)
 		}
 	}
 	return earliest
 }
 
-// earliestEnd returns the first end of a stretch like s for which the writer keeps all that it counted.
-func (w *Writer) earliestEnd(s Stretch, now int64) int64 {
-	from := w.keptFrom(s, now)
-	if from <= w.Head.Began { // a window may begin before the writer did
-		return min(w.Head.Began+1, now)
+// current returns the writers that say what the fleet is set to keep of a kind: those that run, or
+// all if none does. One that has stopped lists older pages than the others only because it drops no more.
+func (f *Fleet) current(kind record.Kind) []*Writer {
+	var all, running []*Writer
+	for _, w := range f.Writers {
+		if !w.counts(kind) {
+			continue
+		}
+		all = append(all, w)
+		if !w.Head.Stopped && !w.Head.Retired && f.Now-w.lastWrote() <= runningSeconds {
+			running = append(running, w)
+		}
 	}
-	return window.Floor(from+s.Width-1, s.Width) + int64(s.Length())
+	if len(running) == 0 {
+		return all
+	}
+	return running
+}
+
+// hasDropped reports whether some of what the writer counted in a stretch is no longer kept in such buckets.
+func (w *Writer) hasDropped(s Stretch, now int64) bool {
+	return w.Present(s.Span) && w.keptFrom(s, now) > max(s.Span.From, w.Head.Began) && w.counts(s.Kind)
 }
 
 // counts reports whether the writer is known to have pages of a kind.
@@ -135,9 +153,13 @@ func (w *Writer) keptFrom(s Stretch, now int64) int64 {
 	if s.Kind == record.Latency {
 		from = max(from, w.Head.Kept(record.Folds, s.FoldWidth))
 	}
-	lastWrote := w.Head.Beat()
+	return from + max(0, now-w.lastWrote()-outliveSeconds)
+}
+
+// lastWrote returns the second, by our clock, of the writer's head.
+func (w *Writer) lastWrote() int64 {
 	if w.BadClock {
-		lastWrote = w.Heard
+		return w.Heard
 	}
-	return from + max(0, now-lastWrote-outliveSeconds)
+	return w.Head.Beat()
 }
