@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
@@ -185,7 +186,7 @@ func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 	table, s := sums.New(cfg.Windows.Lengths, 10), a.own.Publisher.Latest()
 	require.NoError(t, table.Set(s.Pages))
 	table.Move(now.Unix())
-	r := table.Report(sums.Alone("web", &s.Head, now.Unix()))
+	r := table.Report(coverage.Alone("web", &s.Head, now.Unix()))
 	var got []string
 	for _, total := range r.Totals {
 		if total.Series.Counter() == "bytes" {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/source"
@@ -32,7 +33,7 @@ func (h *hostReport) totals(now time.Time) ([]sums.Total, []sums.Latency) {
 	s := h.own.Latest()
 	_ = h.table.Set(slices.Concat(s.Of(record.Counts), s.Of(record.Latency))) // our own pages are usable
 	h.table.Move(h.env.Windows.End(now))
-	report := h.table.Report(sums.Alone(string(h.env.Prefix), &s.Head, now.Unix()))
+	report := h.table.Report(coverage.Alone(string(h.env.Prefix), &s.Head, now.Unix()))
 	totals := slices.DeleteFunc(report.Totals, func(t sums.Total) bool { return t.Missing > 0 && t.Sum() == 0 })
 	latencies := slices.DeleteFunc(report.Latencies, func(l sums.Latency) bool {
 		return l.Series.Tagged() || (l.Missing > 0 && l.Count() == 0)

@@ -20,8 +20,6 @@
 // their own, each in a file of that name.
 package coverage
 
-import "github.com/trailcount/trailcount/internal/buckets/window"
-
 // Coverage says how far a figure can be relied on.
 type Coverage struct {
 	// End is the Unix second at which the window ends.
@@ -32,15 +30,6 @@ type Coverage struct {
 	Hosts int
 	// Missing is 0 if the figure is right.
 	Missing int
-}
-
-// Add takes in one more party to a total, which has counted since a second.
-func (c *Coverage) Add(span window.Range, began int64, covers bool) {
-	c.End = span.To
-	c.Seconds = max(c.Seconds, span.After(began))
-	if !covers {
-		c.Missing++
-	}
 }
 
 // missingAtLeast returns the coverage with a Missing of n or more.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
@@ -23,7 +24,7 @@ var counters = []record.Counter{{Name: "n"}}
 func tagged(i int) series.Key { return series.Key("n").With("v", strconv.Itoa(i)) }
 
 func totalsOf(t *Table) []Total {
-	return t.Report(Alone("web", &record.Head{Version: 1, Through: t.end, Counters: counters}, t.end)).Totals
+	return t.Report(coverage.Alone("web", &record.Head{Version: 1, Through: t.end, Counters: counters}, t.end)).Totals
 }
 
 func sumsOf(t *Table) map[string]int64 {

@@ -8,6 +8,7 @@ import (
 	"github.com/influxdata/telegraf"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
@@ -25,7 +26,7 @@ func TestEachWindowNamesAHundredHostsWithAllTheirReasons(t *testing.T) {
 	var r sums.Report
 	for _, length := range []window.Length{60, 3600} {
 		for host := range 150 {
-			for _, reason := range []sums.Reason{sums.Lost, sums.Silent} {
+			for _, reason := range []coverage.Reason{coverage.Lost, coverage.Silent} {
 				r.Absences = append(r.Absences, sums.Absence{Scope: sums.Scope{Window: length}, Host: fmt.Sprint("web-", host), Reason: reason})
 			}
 		}

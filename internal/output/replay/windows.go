@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
@@ -90,7 +91,7 @@ func (w *windows) reach(end int64) {
 
 // print prints the points of one step, and reports whether all the windows are empty.
 func (w *windows) print(end int64, p *printer) (isQuiet bool) {
-	report := w.table.Report(sums.Alone(w.cfg.Prefix, &w.head, end))
+	report := w.table.Report(coverage.Alone(w.cfg.Prefix, &w.head, end))
 	isQuiet = !slices.ContainsFunc(report.Totals, func(t sums.Total) bool { return t.Sum() > 0 })
 
 	// A window that ends at a whole minute has one point for each, however short the steps are.

@@ -104,21 +104,16 @@ type Status struct {
 	*coverage.Writer
 	// Alive is set if it wrote just now.
 	Alive bool
-	// Pages and Missing are set only by [Reader.Writers].
-	Pages   []*record.Page
-	Missing bool
 }
 
 // Writers returns those that were heard from since a second or are still awaited, by
 // host name and then by age. The result is good until the next Refresh.
-func (a *Answerer) Writers(since int64) []Status { return a.census.statuses(since) }
-
-func (c *census) statuses(since int64) []Status {
+func (a *Answerer) Writers(since int64) []Status {
 	var list []Status
-	for _, w := range c.writers {
+	for _, w := range a.census.writers {
 		isHost := w.Head.Origin != record.Key // and not a history of keys
 		if isHost && (w.Heard >= since || w.Awaited()) {
-			list = append(list, Status{Writer: &w.Writer, Alive: c.isAlive(w)})
+			list = append(list, Status{Writer: &w.Writer, Alive: a.census.isAlive(w)})
 		}
 	}
 	slices.SortFunc(list, func(x, y Status) int {

@@ -2,7 +2,6 @@ package fleetcache
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
@@ -18,10 +17,6 @@ const heavySummaries = 40_000
 // only the pages that have changed, and keeps the counts of a writer that has gone for as long
 // as they are in a window. For any other question there is [Answerer]. It is not safe for concurrent use.
 type Reader struct {
-	// Focus is the window that a person looks at, or 0. Only it then has latency and
-	// top items, and each writer keeps its own pages, for [Reader.Writers].
-	Focus window.Length
-
 	census   *census
 	tables   map[record.Origin]*sums.Table
 	followed map[record.WriterID]*followedWriter
@@ -64,7 +59,7 @@ func (r *Reader) Refresh(ctx context.Context, now time.Time) (more bool, err err
 	for _, t := range r.tables { // first, so that what comes is added once, in its place
 		t.Move(r.end())
 	}
-	needs := r.needs()
+	needs := sums.Needs(r.census.windows.Lengths, r.end())
 	r.follow(needs)
 	r.dropBundles(needs)
 	more = r.CatchUp(ctx)
@@ -84,8 +79,8 @@ func (r *Reader) Heavy() bool { return r.summaries >= heavySummaries }
 // Report returns what the fleet has counted, as of the last Refresh. The hosts that
 // are expected are those with logs or, if there are none, Go services.
 func (r *Reader) Report(expectedHosts int) sums.Report {
-	logs := r.Fleet(record.Log)
-	apps := r.Fleet(record.App)
+	logs := r.fleet(record.Log)
+	apps := r.fleet(record.App)
 	if len(logs.Writers) > 0 {
 		logs.ExpectedHosts = expectedHosts
 	} else {
@@ -93,43 +88,11 @@ func (r *Reader) Report(expectedHosts int) sums.Report {
 	}
 	report := r.tables[record.Log].Report(logs)
 	report.Append(r.tables[record.App].Report(apps))
-	if r.Focus != 0 {
-		report.Keep(func(kind record.Kind, s sums.Scope) bool { return !kind.Summarized() || s.Window == r.Focus })
-	}
 	return report
 }
 
-// Fleet returns the writers of an origin. The result is good until the next Refresh.
-func (r *Reader) Fleet(origin record.Origin) coverage.Fleet {
+func (r *Reader) fleet(origin record.Origin) coverage.Fleet {
 	f := r.census.fleet(origin, r.census.start())
 	f.Unsure = max(f.Unsure, r.unusable-1)
 	return f
-}
-
-func (r *Reader) needs() func(record.PageID) bool {
-	all := sums.Needs(r.census.windows.Lengths, r.end())
-	if r.Focus == 0 {
-		return all
-	}
-	focused := sums.Needs([]window.Length{r.Focus}, r.end())
-	return func(id record.PageID) bool { return focused(id) || (!id.Kind.Summarized() && all(id)) }
-}
-
-// Writers returns those that were heard from in the longest window or are still
-// awaited, by host name. The result is good until the next Refresh.
-func (r *Reader) Writers() []Status {
-	list := r.census.statuses(r.census.windows.Start(r.census.now))
-	for i, s := range list {
-		if w := r.followed[s.Head.Writer]; w != nil {
-			for _, slot := range w.slots {
-				if slot.page != nil {
-					list[i].Pages = append(list[i].Pages, slot.page)
-				}
-			}
-		}
-		list[i].Missing = s.Head.Origin != record.None && slices.ContainsFunc(r.census.windows.Lengths, func(l window.Length) bool {
-			return (s.Present(l.Ending(r.end())) || s.Awaited()) && s.Fault(coverage.Window(record.Counts, l, r.end())) != ""
-		})
-	}
-	return list
 }

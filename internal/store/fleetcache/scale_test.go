@@ -2,6 +2,7 @@ package fleetcache
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -144,8 +145,9 @@ func TestHeadsThatCameInTimeAreKept(t *testing.T) {
 
 func TestABundleFollowsAPageThatChangesAfterAll(t *testing.T) {
 	s, _ := crowd(t, bundleFromWriters)
-	for _, status := range s.reporter().reader.Writers() {
-		require.LessOrEqual(t, len(status.Pages), 2, "finished pages are not kept")
+	for _, w := range s.reporter().reader.followed {
+		withPage := slices.DeleteFunc(slices.Clone(w.slots), func(s slot) bool { return s.page == nil })
+		require.LessOrEqual(t, len(withPage), 2, "finished pages are not kept")
 	}
 	h, late := s.bystander(), event{s.now.Unix() - 300, 12345}
 	h.ledger.Add(series.Key("bytes").With("code", "0"), 0, late.second, late.n)
