@@ -16,7 +16,7 @@ func IsClean[T string | []byte](text T) bool {
 		return false
 	}
 	for i := range len(text) {
-		if !isSafeASCII(text[i]) {
+		if !isSafeASCII[text[i]] {
 			return !strings.ContainsFunc(string(text[i:]), isUnsafe)
 		}
 	}
@@ -49,7 +49,13 @@ func Clean(text string) string {
 	return clean.String()
 }
 
-func isSafeASCII(b byte) bool { return b >= ' ' && b <= '~' && b != '\\' }
+// isSafeASCII says which bytes are safe characters by themselves.
+var isSafeASCII = func() (safe [256]bool) {
+	for r := range rune(utf8.RuneSelf) {
+		safe[r] = !isUnsafe(r)
+	}
+	return safe
+}()
 
 func isUnsafe(r rune) bool {
 	return r == '\\' || r == utf8.RuneError || !unicode.IsPrint(r)

@@ -148,6 +148,10 @@ func (s *Source) poll(h *history.History, now time.Time) reading {
 	s.sink.oldest = min(s.oldest(now), max(h.Began(), h.KeptFrom()))
 	s.sink.earliest = record.Never
 	wanted := min(s.oldest(now), s.Periods.firstOpen())
+	shortBucketsFrom := now.Unix() - record.Latency.Retention(s.cfg.Windows, window.Fine)
+	for _, c := range s.counters {
+		c.WholeMinutesBefore = shortBucketsFrom
+	}
 
 	all := reading{through: now.Unix()}
 	for _, in := range s.inputs {

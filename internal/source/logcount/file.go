@@ -103,8 +103,6 @@ func (f *File) add(second int64) {
 		f.addDuration(g, second)
 	}
 	if c.items.wanted {
-		c.openItems(second)
-		f.rank(class)
-		f.tellApart(second)
+		f.addItems(second, class)
 	}
 }

@@ -7,15 +7,12 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
-	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
-// items has the top items and distinct counts of one short bucket, which is as wide for both.
+// items has the top items and distinct counts of one bucket, which is as wide for both.
 type items struct {
 	wanted bool
-	// second is that of the last line that was added. It is in bucket.
-	second int64
-	bucket window.Range
+	bucket bucket
 	// These have an element for each of the kind's Top and Distinct.
 	tops      []top
 	distincts []distinct
@@ -44,14 +41,19 @@ func newItems(k *Kind) items {
 	return items{wanted: len(tops)+len(distincts) > 0, tops: tops, distincts: distincts}
 }
 
-// openItems makes the summaries ready for a line of a second.
-func (c *Counter) openItems(second int64) {
-	if second < c.items.bucket.From || second >= c.items.bucket.To {
+// addItems adds the last line to the summaries.
+func (f *File) addItems(second int64, class series.Class) {
+	c := f.counter
+	if !c.items.bucket.admit(second) {
 		c.flushItems()
-		shortWidth := record.Top.Widths()[0]
-		c.items.bucket = record.Top.PageAt(shortWidth, second).Range()
+		c.items.bucket = c.bucketAt(record.Top, second)
 	}
-	c.items.second = second
+	if len(c.items.tops) > 0 {
+		f.rank(class)
+	}
+	if len(c.items.distincts) > 0 {
+		f.tellApart(second)
+	}
 }
 
 // rank adds the last line to the top items.
@@ -120,6 +122,7 @@ func (c *Counter) flushItems() {
 		d := &c.items.distincts[i]
 		c.flushSummary(record.Distinct, &d.series, &d.summary)
 	}
+	c.items.bucket = bucket{}
 }
 
 func (c *Counter) flushSummary(kind record.Kind, name *history.Series, s itemSummary) {
@@ -127,6 +130,6 @@ func (c *Counter) flushSummary(kind record.Kind, name *history.Series, s itemSum
 		return
 	}
 	c.encoded = s.AppendTo(c.encoded[:0])
-	c.sink.Summarize(kind, name, c.items.second, 1, c.encoded)
+	c.sink.Summarize(kind, name, c.items.bucket.latest, 1, c.encoded)
 	s.Reset()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
@@ -83,4 +84,27 @@ func TestBadPairsAndDistinctsAreNamed(t *testing.T) {
 		_, err := NewKind(o)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+// secondsOfSummaries notes when, after noon, the summaries of each kind count.
+type secondsOfSummaries map[record.Kind][]int64
+
+func (secondsOfSummaries) Count(*history.Series, series.Class, int64, int64, int64) {}
+
+func (s secondsOfSummaries) Summarize(kind record.Kind, _ *history.Series, second, _ int64, _ []byte) {
+	s[kind] = append(s[kind], second-noon)
+}
+
+func TestABacklogIsSummarizedByTheWholeMinute(t *testing.T) {
+	kind, err := NewKind(Options{Top: []string{"path"}})
+	require.NoError(t, err)
+	passedOn := secondsOfSummaries{}
+	c := kind.NewCounter(passedOn, nil)
+	c.WholeMinutesBefore = noon + 90
+	file := c.File("access.log")
+	for _, second := range []int64{0, 59, 30, 60, 61, 70} {
+		file.Count([]byte(jsonLine(noon+second, "/", 200, `,"request_time":0.1`)), Bounds{Latest: noon + 70})
+	}
+	c.Flush()
+	require.Equal(t, secondsOfSummaries{record.Latency: {59, 60, 61, 70}, record.Top: {59, 61, 70}}, passedOn)
 }

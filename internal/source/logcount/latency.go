@@ -12,11 +12,12 @@ import (
 // it, and still be requests that have none. Any more are in a format that has none.
 const maxUntimed = 2
 
-// latency is the durations of one second that have the same latency tags. Several groups may share one.
+// latency is the durations of one bucket that have the same latency tags. Several groups may share one.
 type latency struct {
-	second, events int64
-	histogram      *summary.Histogram
-	series         history.Series
+	bucket    bucket
+	events    int64
+	histogram *summary.Histogram
+	series    history.Series
 }
 
 // addDuration counts the duration of the last line, which is in a group.
@@ -42,9 +43,9 @@ func (f *File) addDuration(g *group, second int64) {
 		g.latency = f.latency()
 	}
 	l := g.latency
-	if second != l.second {
+	if !l.bucket.admit(second) {
 		c.flushLatency(l)
-		l.second = second
+		l.bucket = c.bucketAt(record.Latency, second)
 	}
 	l.histogram.Add(time.Duration(e.Nanos))
 	l.events++
@@ -68,8 +69,9 @@ func (c *Counter) flushLatency(l *latency) {
 		return
 	}
 	c.encoded = l.histogram.AppendTo(c.encoded[:0])
-	c.sink.Summarize(record.Latency, &l.series, l.second, l.events, c.encoded)
+	c.sink.Summarize(record.Latency, &l.series, l.bucket.latest, l.events, c.encoded)
 	c.durations.seen = true
 	l.histogram.Reset()
 	l.events = 0
+	l.bucket = bucket{}
 }

@@ -27,6 +27,9 @@ type Counter struct {
 	Grace int64
 	// MaxSeries is how many series are expected.
 	MaxSeries int
+	// WholeMinutesBefore, if set, is a second before which the sink keeps summaries only by the minute.
+	// Those of a backlog are then passed on once a minute, and not once for each short bucket.
+	WholeMinutesBefore int64
 
 	// These count lines. Accepted includes the excluded and the late.
 	Accepted, Rejected, Excluded, Late int64
@@ -65,6 +68,32 @@ type presence struct {
 
 func (p *presence) lackedAt(second int64) {
 	p.since = max(p.since, second+1)
+}
+
+// bucket is the seconds whose lines go into one summary.
+type bucket struct {
+	// seconds is empty until the summary has had a line.
+	seconds window.Range
+	// latest is the latest second of those lines.
+	latest int64
+}
+
+// bucketAt returns the bucket of a kind of summary that holds a second.
+func (c *Counter) bucketAt(kind record.Kind, second int64) bucket {
+	width := kind.Widths()[0]
+	if second < window.Floor(c.WholeMinutesBefore, window.Coarse) {
+		width = window.Coarse
+	}
+	return bucket{seconds: kind.PageAt(width, second).Range(), latest: second}
+}
+
+// admit reports whether a second is in the bucket, and notes it if so.
+func (b *bucket) admit(second int64) bool {
+	if !b.seconds.Contains(second) {
+		return false
+	}
+	b.latest = max(b.latest, second)
+	return true
 }
 
 // NewCounter returns a counter that passes its sums to a sink.
