@@ -81,6 +81,8 @@ func TestReportIsAGate(t *testing.T) {
 		{flags: "--where zone=b --require requests<1", says: `"zone" is not one of`, code: 3},
 		{flags: "--per week --require requests>0", says: "per:", code: 3},
 		{flags: "--where status=50x", says: "such as 5xx", code: 1},
+		{flags: "--where client!=10.0.0.0/8", says: "not a network", code: 1},
+		{flags: "--where path=/a?b", says: "no query", code: 1},
 		{flags: "--where code=5xx", says: "status=5xx", code: 1},
 		{flags: "--where $upstream_cache_status=HIT", says: "$upstream_cache_status", code: 1},
 		{flags: "--compare 24h", says: "add --since", code: 1},

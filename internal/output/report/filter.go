@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"net/netip"
 	"regexp"
 	"strings"
 
@@ -77,8 +78,17 @@ func checkValue(c question.Condition) error {
 		return question.Errorf("--where %.80s: a status is a class, such as 5xx or other, or a code, such as 503", c)
 	case c.Name == "code" && !codeValue.MatchString(c.Value):
 		return question.Errorf("--where %.80s: a code is a number, such as 503. For a class, write status=5xx", c)
+	case c.Name == question.Path && strings.Contains(c.Value, "?"):
+		return question.Errorf("--where %.80s: a path has no query. Name a field that has it, such as $request_uri", c)
+	case c.Name == client && isNetwork(c.Value):
+		return question.Errorf("--where %.80s: a client is one address, and not a network", c)
 	}
 	return nil
+}
+
+func isNetwork(text string) bool {
+	_, err := netip.ParsePrefix(text)
+	return err == nil
 }
 
 // inShownCase returns a condition's value in the letter case that the report shows such values in.

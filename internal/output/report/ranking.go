@@ -44,8 +44,9 @@ func (r *Ranking) Of(counter int) []Item {
 
 const (
 	shards = 16
-	// maxWaiting is about how many requests a shard collects before it counts them.
-	maxWaiting = 4096
+	// A shard counts the requests that wait for it once they are so many, or their items so long.
+	maxWaiting      = 4096
+	maxWaitingBytes = 128 << 10
 	// maxItemBytes is more than is left of an item once it is cleaned.
 	maxItemBytes = 300
 )
@@ -106,7 +107,7 @@ func (r *ranking) add(batch *queues) {
 		waiting := &r.waiting[shard]
 		waiting.requests = append(waiting.requests, batch[shard].requests...)
 		waiting.items = append(waiting.items, batch[shard].items...)
-		if len(waiting.requests) >= maxWaiting {
+		if len(waiting.requests) >= maxWaiting || len(waiting.items) >= maxWaitingBytes {
 			r.count(shard)
 		}
 	}

@@ -8,7 +8,6 @@
 package report
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/question"
@@ -112,9 +111,8 @@ func Build(cfg Config) (*Report, error) {
 		return nil, err
 	}
 	for _, t := range tallies {
-		if t.minutes.isFull() {
-			return nil, fmt.Errorf("the logs have lines in more hours than %d years have: "+
-				"choose some with --since and --until", maxYears)
+		if err := t.check(); err != nil {
+			return nil, err
 		}
 	}
 

@@ -74,3 +74,14 @@ func TestARowIsMarkedIfSomeOfItWasFolded(t *testing.T) {
 	require.Equal(t, []string{"a 55 false", "b 40 true", "other 5 false"}, got)
 	require.Len(t, table.warnings(), 2)
 }
+
+func TestMoreMinutesThanRowsAreRefused(t *testing.T) {
+	tally := newTally(&plan{Config: Config{Per: Minute}}, Span{})
+	for i := range int64(maxRows + 2) {
+		if i == maxRows {
+			require.NoError(t, tally.check())
+		}
+		tally.table.add(&selection{requests: []request{{second: i * minute, duration: noDuration}}})
+	}
+	require.ErrorContains(t, tally.check(), "longer --per")
+}

@@ -49,6 +49,8 @@ type table struct {
 	folded keySet
 	// ranOutOfRows says that some were folded because of maxRows.
 	ranOutOfRows bool
+	// hasTooManyPeriods says that even that did not help, so the table is of no use.
+	hasTooManyPeriods bool
 
 	// lastPeriod is that of the last request's minute, which spares a look at the zone for each.
 	lastMinute int64
@@ -85,7 +87,9 @@ func (t *table) add(s *selection) {
 		if len(t.names) > 0 {
 			key = s.keys.at(i)
 		}
-		t.addRequest(key, &s.requests[i])
+		if !t.hasTooManyPeriods {
+			t.addRequest(key, &s.requests[i])
+		}
 	}
 }
 
@@ -137,9 +141,10 @@ func (t *table) makeRoom() {
 	switch {
 	case len(t.groups) > room:
 		t.foldDownTo(room/2, maxRows)
-	case t.rowCount > maxRows && len(t.groups) > 1:
+	case t.rowCount > maxRows:
 		t.foldDownTo(room, maxRows*9/10)
 		t.ranOutOfRows = true
+		t.hasTooManyPeriods = t.rowCount > maxRows
 	}
 }
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/trailcount/trailcount/internal/buckets/summary"
@@ -64,6 +65,18 @@ func (t *tally) addTotals(s *selection) {
 	for _, hash := range s.clients {
 		t.clients.AddHash(hash)
 	}
+}
+
+// check returns an error if a part has run out of room.
+func (t *tally) check() error {
+	const advice = "choose some with --since and --until"
+	if t.minutes.isFull() {
+		return fmt.Errorf("the logs have lines in more hours than %d years have: %s", maxYears, advice)
+	}
+	if t.table != nil && t.table.hasTooManyPeriods {
+		return fmt.Errorf("the logs have lines in more than %d minutes: %s, or take a longer --per", maxRows, advice)
+	}
+	return nil
 }
 
 // hasSizes reports whether there is a number of bytes to give.
