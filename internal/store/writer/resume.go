@@ -43,12 +43,14 @@ func (r *Runner) resume(ctx context.Context, now time.Time) bool {
 		r.search.saved = r.host.State.Take(r.section)
 	}
 	predecessors, preceded := r.findPredecessors(ctx, now)
-	preceded = max(preceded, r.search.preceded)
 	dead, someAlive := r.sortOutAlive(predecessors, now)
 	if someAlive && now.Sub(r.search.began) < aliveAfter {
 		// Memcached may lose them before the next look.
-		r.search.preceded = max(preceded, predecessors[0].Beat()+1)
+		r.search.preceded = max(r.search.preceded, preceded, predecessors[0].Beat()+1)
 		return false
+	}
+	if !someAlive { // one that is alive runs beside us, and has left no gap
+		preceded = max(preceded, r.search.preceded)
 	}
 
 	if source, ok := r.Source.(Resumer); ok {
