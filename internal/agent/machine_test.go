@@ -47,6 +47,8 @@ type settings struct {
 	retireOnStop  bool
 	unwritable    bool // so that no state file can be opened
 	log           logcount.Options
+	// more are sources beside the log.
+	more []source.Options
 }
 
 // machine is a web server with a real log, and an agent with a real state file.
@@ -255,6 +257,7 @@ func (m *machine) config() *Config {
 			Period: window.Length(s.period / time.Second),
 		}},
 	}
+	cfg.Sources = append(cfg.Sources, s.more...)
 	if s.unwritable {
 		cfg.StateFile = filepath.Join(os.DevNull, "state.db")
 	}
