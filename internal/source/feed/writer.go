@@ -41,7 +41,10 @@ func (s *Source) Run(ctx context.Context, host *writer.Host) error {
 func (s *Source) writerName(ctx context.Context, host *writer.Host) string {
 	ctx, cancel := context.WithTimeout(ctx, host.Timeout)
 	defer cancel()
-	heads, _ := host.Cache.HeadsOfListeners(ctx, host.Name) // each server's failure has been reported
+	heads, err := host.Cache.HeadsOfListeners(ctx, host.Name)
+	if err != nil { // each server's failure has been reported
+		s.run = laterRun // for all that we know
+	}
 	for _, head := range heads {
 		if strings.HasPrefix(head.Source, nameLead) && slices.ContainsFunc(s.rules, isCountedBy(head)) {
 			return head.Source

@@ -262,6 +262,15 @@ func (c *census) isEstablished() bool {
 	return anyJoinedEarlier && (anyOtherAlive || !justStarted)
 }
 
+// firstWholeSecond returns the first second of which a writer has everything. A log is
+// read from a second's start, but a listener misses what was sent just before it began.
+func firstWholeSecond(h *record.Head) int64 {
+	if h.Origin == record.App {
+		return h.Began + 1
+	}
+	return h.Began
+}
+
 // findSuccessors notes, of each writer that is silent and expected back, when the next of its lineage began.
 func (c *census) findSuccessors() {
 	silent := map[record.Lineage][]*knownWriter{}
@@ -277,9 +286,9 @@ func (c *census) findSuccessors() {
 	for _, next := range c.writers {
 		for _, w := range silent[next.Head.Lineage()] {
 			startedAfter := next != w && next.Head.StartedNano/int64(time.Millisecond) >= w.Head.BeatMilli
-			isFirst := w.Succeeded == 0 || next.Head.Began < w.Succeeded
+			isFirst := w.Succeeded == 0 || firstWholeSecond(&next.Head) < w.Succeeded
 			if startedAfter && isFirst {
-				w.Succeeded = next.Head.Began
+				w.Succeeded = firstWholeSecond(&next.Head)
 			}
 		}
 	}

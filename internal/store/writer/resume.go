@@ -131,6 +131,8 @@ func (r *Runner) resumeListening(ctx context.Context, dead []*record.Head, prece
 	}
 	if last != nil {
 		r.History.Inherit(last)
+	} else {
+		r.History.BeginAt(now.Unix()) // its input was taken just before
 	}
 	if last != nil || preceded > 0 {
 		r.History.LoseBefore(r.host.Now().Unix() + 1)
