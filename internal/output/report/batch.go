@@ -128,6 +128,7 @@ func (b *batch) parse(spans []Span, memory logformat.Memory) {
 			b.parseLine(spans, &line, bytes.TrimSuffix(text, []byte("\n")))
 		}
 	}
+	b.findings.noticed = line.Parser.Findings()
 	b.began = memory
 	b.ended = line.Parser.Memory()
 }

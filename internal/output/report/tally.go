@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 )
@@ -85,11 +86,21 @@ func (t *tally) hasSizes() bool { return t.notes.sized > 0 || t.notes.sizeless =
 // answer returns the report, with the results of the question's requirements.
 func (t *tally) answer(found *findings) *Report {
 	r := t.report(found)
-	r.Warnings = append(found.warnings(t.plan), r.Warnings...)
+	r.Warnings = slices.Concat(found.warnings(t.plan), found.advice(r.topClient()), r.Warnings)
 	for _, requirement := range t.plan.Question.Require {
 		r.Require = append(r.Require, requirement.Check(t.measure(requirement.Figure, found)))
 	}
 	return r
+}
+
+// topClient returns the one with most requests, or "" if clients are not ranked.
+func (r *Report) topClient() string {
+	for _, ranking := range r.Top {
+		if ranking.By == client && len(ranking.Requests) > 0 {
+			return ranking.Requests[0].Item
+		}
+	}
+	return ""
 }
 
 // report returns all that is known of the span. Its warnings are only those about the span.
