@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -139,4 +141,45 @@ func TestCheckSaysThatHostsExcludeDifferentRequests(t *testing.T) {
 		return expect(got.code == 0 && strings.Contains(got.stdout, "/health on a; nothing on b."), "got %v", got)
 	})
 	require.NotContains(t, run(t, "", append(check, "--exclude", "/health")...).stdout, "differ")
+}
+
+func TestEachBlockMustPassTheGate(t *testing.T) {
+	s := newSite(t)
+	m := testbed.NewMemcached(t)
+	s.startWithPast("a", m.Addr, func(at time.Time) string { return timedLine(at, "192.0.2.1", "/", 200, time.Second) }, "--tags", "route")
+	awaitShow(t, []string{"--servers", m.Addr, "--prefix", "web"}, 1)
+	block := "[[inputs.trailcount]]\nservers = [%q]\nprefix = %q\n"
+	show := []string{"show", "--window", "10m", "--config", testbed.WriteFile(t, s.dir, "two.conf", fmt.Sprintf(block+block, m.Addr, "web", m.Addr, "idle"))}
+
+	got := run(t, "", append(show, "--by", "route")...)
+	require.Zero(t, got.code, "a name is known if one block has it: %s", got.stderr)
+	require.Regexp(t, `(?s)^web: .*\nROUTE .*\n\nidle: .*Nothing is counted under the prefix idle`, got.stdout)
+	require.Equal(t, 1, run(t, "", append(show, "--by", "rout")...).code)
+	got = run(t, "", append(show, "--require", "requests>0")...)
+	require.Equal(t, 3, got.code)
+	require.Regexp(t, `(?s)requests>0 holds.*requests>0 cannot be told`, got.stdout)
+}
+
+func TestASlowShowSaysThatItIsReading(t *testing.T) {
+	s := newSite(t)
+	m := testbed.NewMemcached(t)
+	socket := filepath.Join(s.dir, "tmux")
+	tmux := func(args ...string) string {
+		return testbed.Run(t, "tmux", append([]string{"-u", "-f", "/dev/null", "-S", socket}, args...)...)
+	}
+	await := func(pattern string) {
+		testbed.Eventually(t, func() error {
+			text := tmux("capture-pane", "-p")
+			return expect(regexp.MustCompile(pattern).MatchString(text), "want %s, got:\n%s", pattern, text)
+		})
+	}
+	patient := testbed.WriteFile(t, s.dir, "patient.conf",
+		fmt.Sprintf("[[inputs.trailcount]]\nservers = [%q]\nprefix = \"web\"\ntimeout = \"30s\"\n", m.Addr))
+	m.Signal(syscall.SIGSTOP)
+	defer m.Signal(syscall.SIGCONT)
+	tmux("new-session", "-d", "sh", "-c", fmt.Sprintf("%s show --config %s; read x", binary, patient))
+	defer tmux("kill-server")
+	await(`^Reading the fleet…`)
+	m.Signal(syscall.SIGCONT)
+	await(`^web: the last 1m`)
 }

@@ -113,7 +113,8 @@ func (a *Answer) add(scope sums.Scope, answered sums.Answer) {
 		a.Tops = append(a.Tops, Top{By: top.By, Counter: top.Counter, End: end, Items: items, Missing: top.Missing})
 	}
 	for _, d := range answered.Distincts {
-		a.Distinct = append(a.Distinct, Distinct{By: d.By, End: time.Unix(d.End, 0), Count: d.Count, Missing: d.Missing})
+		end := time.Unix(d.End, 0)
+		a.Distinct = append(a.Distinct, Distinct{By: d.By, End: end, Count: d.Count, Missing: d.Missing})
 	}
 	for _, absent := range answered.Absences {
 		a.Absences = append(a.Absences, Absence{

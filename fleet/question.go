@@ -137,7 +137,8 @@ func (r *Reader) answerAt(ctx context.Context, in *inquiry.Inquiry, end int64) (
 
 	answer := Answer{End: time.Unix(end, 0), Notes: in.Notes()}
 	for i, query := range queries {
-		answer.add(sums.Scope{Prefix: string(r.link.cache.Prefix), Origin: query.Origin, Window: query.Window}, answers[i])
+		scope := sums.Scope{Prefix: string(r.link.cache.Prefix), Origin: query.Origin, Window: query.Window}
+		answer.add(scope, answers[i])
 		answer.note(in.Omitted(query, answers[i])...)
 	}
 	keys, keysErr := r.keysAt(ctx, in.Window, end)

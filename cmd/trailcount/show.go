@@ -133,7 +133,7 @@ func runShow(args []string) error {
 	}
 
 	out := newShowPrinter(v.asJSON)
-	if err := v.connect(blocks, newLog(), out.progress.set); err != nil {
+	if err := v.connect(blocks, warn.New(out.warn), out.progress.set); err != nil {
 		return err
 	}
 	if v.watch {

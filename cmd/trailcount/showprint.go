@@ -62,6 +62,9 @@ func (p *showPrinter) begin() {
 func (p *showPrinter) end() {
 	close(p.stop)
 	p.waiting.Wait()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.eraseProgress()
 	p.pending = nil
 	p.printed = nil
@@ -88,6 +91,14 @@ func (p *showPrinter) eraseProgress() {
 		fmt.Fprint(os.Stderr, eraseLine)
 		p.showsProgress = false
 	}
+}
+
+// warn says something on a line of its own, and not after the progress.
+func (p *showPrinter) warn(message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.eraseProgress()
+	say("W!", message)
 }
 
 func (p *showPrinter) early(fleet show.Fleet) {

@@ -191,12 +191,19 @@ type NotKeptError struct {
 	// Asked is when the window would end, and Earliest the first time at which it can.
 	Asked, Earliest time.Time
 	Now             time.Time
+	// IsYoung is set if the agents still have all that they ever counted.
+	IsYoung bool
 }
 
 func (e *NotKeptError) Error() string {
 	const layout = time.DateTime + " MST"
 	back := max(e.Now.Sub(e.Earliest), 0).Truncate(time.Second)
-	return fmt.Sprintf("%s is no longer kept: this window can go back %s, to %s. "+
+	reach := fmt.Sprintf("this window can go back %s, to %s", FormatDuration(back), e.Earliest.Format(layout))
+	if e.IsYoung {
+		return fmt.Sprintf("%s is not kept, as the agents had not begun to count: %s. "+
+			"For earlier times, run trailcount report on the logs", e.Asked.Format(layout), reach)
+	}
+	return fmt.Sprintf("%s is no longer kept: %s. "+
 		"For earlier times, give the agents longer --windows, or run trailcount report on the logs",
-		e.Asked.Format(layout), FormatDuration(back), e.Earliest.Format(layout))
+		e.Asked.Format(layout), reach)
 }

@@ -46,7 +46,8 @@ type Requirement struct {
 func ParseRequirement(text string) (Requirement, error) {
 	at := strings.IndexAny(text, "<>")
 	if at < 0 {
-		return Requirement{}, Errorf("write a figure, one of <, <=, > and >=, and a limit, in quotes for the shell: 'p99<300ms'")
+		return Requirement{}, Errorf("write a figure, one of <, <=, > and >=, and a limit, " +
+			"in quotes for the shell: 'p99<300ms'")
 	}
 	r := Requirement{Figure: Figure(strings.ToLower(strings.TrimSpace(text[:at]))), operator: text[at : at+1]}
 	limitText, orEqual := strings.CutPrefix(text[at+1:], "=")

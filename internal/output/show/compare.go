@@ -2,6 +2,7 @@ package show
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -76,31 +77,36 @@ func (f *Fleet) TrafficBefore(origin string) *Traffic {
 	return &Traffic{Origin: origin}
 }
 
-// CounterBefore returns the same series in [Fleet.Before], or nil.
-func (f *Fleet) CounterBefore(c Counter) *Counter {
-	if f.Before == nil {
-		return nil
-	}
-	for i, was := range f.Before.Counters {
-		if was.Name == c.Name && was.Origin == c.Origin && was.Prefix == c.Prefix && maps.Equal(was.Tags, c.Tags) {
-			return &f.Before.Counters[i]
-		}
-	}
-	return nil
+// seriesID tells a fleet's counters apart, and its timers.
+type seriesID struct{ prefix, origin, name, tags string }
+
+func (c Counter) id() seriesID {
+	return seriesID{prefix: c.Prefix, origin: c.Origin, name: c.Name, tags: fmt.Sprintf("%q", c.Tags)}
 }
 
-// TimerBefore returns the same series in [Fleet.Before], or nil.
-func (f *Fleet) TimerBefore(t Timer) *Timer {
-	if f.Before == nil {
-		return nil
+func (t Timer) id() seriesID { return seriesID{name: t.Name, tags: fmt.Sprintf("%q", t.Tags)} }
+
+// setBefore makes another answer the one that the fleet is compared with.
+func (f *Fleet) setBefore(before Fleet) {
+	f.Before = &before
+	f.countersBefore = map[seriesID]*Counter{}
+	for i, c := range before.Counters {
+		f.countersBefore[c.id()] = &before.Counters[i]
 	}
-	for i, was := range f.Before.Timers {
-		if was.Name == t.Name && maps.Equal(was.Tags, t.Tags) {
-			return &f.Before.Timers[i]
-		}
+	f.timersBefore = map[seriesID]*Timer{}
+	for i, t := range before.Timers {
+		f.timersBefore[t.id()] = &before.Timers[i]
 	}
-	return nil
+	if f.order.isWorst() {
+		f.sortByChange()
+	}
 }
+
+// CounterBefore returns the same series in [Fleet.Before], or nil.
+func (f *Fleet) CounterBefore(c Counter) *Counter { return f.countersBefore[c.id()] }
+
+// TimerBefore returns the same series in [Fleet.Before], or nil.
+func (f *Fleet) TimerBefore(t Timer) *Timer { return f.timersBefore[t.id()] }
 
 // SplitBefore returns the rows of the same counter in [Fleet.Before].
 func (f *Fleet) SplitBefore(split Split) []Row {
@@ -139,5 +145,6 @@ func sortLike[T any](list []T, pairs []Pair, rowOf func(T) Row) {
 	for rank, pair := range pairs {
 		ranks[pair.Now.identity()] = rank
 	}
-	slices.SortFunc(list, func(a, b T) int { return cmp.Compare(ranks[rowOf(a).identity()], ranks[rowOf(b).identity()]) })
+	rankOf := func(entry T) int { return ranks[rowOf(entry).identity()] }
+	slices.SortFunc(list, func(a, b T) int { return cmp.Compare(rankOf(a), rankOf(b)) })
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 )
@@ -41,8 +40,11 @@ func (l *look) addCounters(f *Fleet, plan *originPlan) {
 func (l *look) newCounter(plan *originPlan, total sums.Total, windows []*exchange) *Counter {
 	c := counterOf(total)
 	for _, counts := range windows {
-		unkept := Window{Window: counts.query.Window.String(), Missing: max(counts.answer.Writers, 1), Unsupported: true}
-		c.Windows = append(c.Windows, unkept)
+		c.Windows = append(c.Windows, Window{
+			Window:      counts.query.Window.String(),
+			Missing:     max(counts.answer.Writers, 1),
+			Unsupported: true,
+		})
 	}
 	if total.Series.Tagged() {
 		return &c
@@ -102,13 +104,17 @@ func (l *look) addTimers(f *Fleet, plan *originPlan) {
 // addSplits adds the rows of each application's counter or timer that --by can split.
 func (l *look) addSplits(f *Fleet, plan *originPlan) {
 	breakdown := plan.breakdown(plan.splits)
-	for _, counter := range plan.main.answer.Counters {
-		if counter.Web || plan.origin != record.App {
-			continue
+	rows := map[string][]Row{}
+	for _, answered := range breakdown.Rows {
+		for counter, figures := range answered.Figures {
+			rows[counter] = appendNamed(rows[counter], l.counterRow(figures), breakdown.By, answered.Values)
 		}
-		rows := l.rowsOf(breakdown, func(figures map[string]sums.Figures) Row { return l.counterRow(figures[counter.Name]) })
-		if len(rows) > 0 {
-			f.Splits = append(f.Splits, Split{Counter: counter.Name, By: strings.Join(breakdown.By, ","), Rows: rows})
+	}
+	for _, counter := range plan.main.answer.Counters {
+		own := rows[counter.Name]
+		if len(own) > 0 && !counter.Web {
+			slices.SortFunc(own, l.options.Order.compareRows)
+			f.Splits = append(f.Splits, Split{Counter: counter.Name, By: strings.Join(breakdown.By, ","), Rows: own})
 		}
 	}
 }

@@ -37,6 +37,9 @@ type Fleet struct {
 	unknown error
 	// isEarly is set on what [Options.Early] is given.
 	isEarly bool
+
+	countersBefore map[seriesID]*Counter
+	timersBefore   map[seriesID]*Timer
 }
 
 // UnknownName returns the error that [Options.Lenient] held back, or nil.

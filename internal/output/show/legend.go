@@ -32,8 +32,8 @@ var explanations = []struct{ term, sentence string }{
 		"trailcount check on that host says why."},
 	{term: "lost", sentence: `"lost" means that some of its counts in the window are gone. ` +
 		"This passes once the window has moved past them."},
-	{term: "unsupported", sentence: `"unsupported" means that it does not count all that the others do, such as latency, ` +
-		"or began to within the window, as after an upgrade."},
+	{term: "unsupported", sentence: `"unsupported" means that it does not count all that the others do, ` +
+		"such as latency, or began to within the window, as after an upgrade."},
 	{term: "clock", sentence: `"clock" means that its clock differs from this machine's by more than the delay.`},
 	{term: retiredAndMissing, sentence: `"retired" with a reason means that the host has left the fleet, ` +
 		"and that the window still lacks some of what it served before."},

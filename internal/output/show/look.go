@@ -98,10 +98,7 @@ func (l *look) checkKept(now, before []*originPlan) error {
 func (l *look) fleets(now, before []*originPlan, describe func(end int64, plans []*originPlan) Fleet) Fleet {
 	f := describe(l.inquiry.End, now)
 	if l.inquiry.Compare > 0 {
-		f.Before = new(describe(l.inquiry.EndBefore(), before))
-		if l.options.Order.isWorst() {
-			f.sortByChange()
-		}
+		f.setBefore(describe(l.inquiry.EndBefore(), before))
 	}
 	return f
 }
@@ -129,7 +126,7 @@ func (l *look) trafficOnly(end int64, plans []*originPlan) Fleet {
 	f.Writers = l.describeWriters(writers, end)
 	f.Note(l.inquiry.Notes()...)
 	for _, plan := range plans {
-		if plan.main.answer.Writers == 0 {
+		if !l.concerns(plan.main.answer) {
 			continue
 		}
 		traffic := l.traffic(plan, writers)
@@ -139,6 +136,12 @@ func (l *look) trafficOnly(end int64, plans []*originPlan) Fleet {
 	}
 	f.Note(exclusionNote(writers))
 	return f
+}
+
+// concerns reports whether the question is about any of an origin's hosts and counters.
+func (l *look) concerns(answer sums.Answer) bool {
+	picksOtherCounters := l.inquiry.Where.Has(question.Counter) && len(answer.Counters)+len(answer.Omissions) == 0
+	return answer.Writers > 0 && !picksOtherCounters
 }
 
 // whole adds to the traffic the counters, timers, keys, timelines and requirements.
@@ -173,7 +176,8 @@ func (l *look) sentence(end int64) string {
 	endText := l.time(end).Format(time.DateTime + " MST")
 	sentence := fmt.Sprintf("the last %v, as of %s", q.Window, endText)
 	if !l.inquiry.IsPresent(end) {
-		sentence = fmt.Sprintf("the %v up to %s (%s ago)", q.Window, endText, screen.Seconds(l.answerer.Now().Unix()-end))
+		ago := screen.Seconds(l.answerer.Now().Unix() - end)
+		sentence = fmt.Sprintf("the %v up to %s (%s ago)", q.Window, endText, ago)
 	}
 	if end != l.inquiry.End {
 		q.Compare = 0

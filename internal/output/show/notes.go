@@ -111,7 +111,8 @@ func (l *look) emptyNote(f *Fleet) string {
 		return inquiry.EmptyNote(f.Prefix)
 	case !hasNumbers && l.inquiry.Where.Has(question.Counter):
 		counters := slices.Concat(l.inquiry.Counters(record.Log), l.inquiry.Counters(record.App))
-		return "No counter or timer passes the filter. Those of logs and applications are " + inquiry.Some(counters) + "."
+		return fmt.Sprintf("No counter or timer passes the filter. Those of logs and applications are %s.",
+			inquiry.Some(counters))
 	}
 	return ""
 }

@@ -150,8 +150,9 @@ func (l *look) planLongerWindows(plan *originPlan) {
 	plan.trend = countsOver(l.trendWindow(), end)
 	plan.trend.query.Steps = trendSteps
 	if l.options.Shares {
-		byWriter := sums.Grouping{By: []string{sums.ByWriter}, Counters: l.inquiry.Counters(plan.origin), CountsOnly: true}
-		plan.trend.query.Groupings = []sums.Grouping{byWriter}
+		plan.trend.query.Groupings = []sums.Grouping{
+			{By: []string{sums.ByWriter}, Counters: l.inquiry.Counters(plan.origin), CountsOnly: true},
+		}
 	}
 	for _, length := range l.windows(end) {
 		counts := plan.trend

@@ -62,7 +62,8 @@ func TestTheScreenSaysTheQuestionAndWhatItLeavesOut(t *testing.T) {
 		"where route=/crat":                  `No request in the window has route=/crat`,
 		"by client":                          `(?s)no rows by client.*\nTOP CLIENT`,
 		"window 5m":                          `(?s)\nweb-1 +ok +a +600 .* 20ms .*\nTOP CLIENT.*\nDistinct values of client, to [\d:]+: about 1\n`,
-		"where counter=order;require rate>1": `(?s)No counter or timer passes.*cannot be told: no counter or timer named order`,
+		"where counter=bytes":                `\nHOST +STATE +ZONE +BYTES\n`,
+		"where counter=order;require rate>1": `^.*\nNo counter or timer passes.*\n\n.*cannot be told: no counter or timer named order`,
 	} {
 		_, text := s.look(strings.Split(words, ";")...)
 		assert.Regexp(t, want, text, words)
@@ -236,4 +237,19 @@ func TestManyAskOneViewerAtOnce(t *testing.T) {
 	cancel()
 	_, err = v.Ask(ended, question.Question{}, show.Options{})
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAGateFailsOnACounterThatItCannotFilter(t *testing.T) {
+	s := newShop(t, nil)
+	s.feed("app-1", "a", map[string]int64{"mail": 10})
+	f, _ := s.look("where counter!=bytes", "where route=/cart", "require requests>=0")
+	outcomes := map[string]question.Outcome{}
+	for _, result := range f.Require {
+		outcomes[result.Subject] = result.Outcome
+	}
+	require.Equal(t, map[string]question.Outcome{
+		"origin=log, counter=requests": question.Holds,
+		"origin=app, counter=jobs":     question.CannotTell,
+		"origin=app, counter=wait":     question.CannotTell,
+	}, outcomes)
 }

@@ -27,25 +27,23 @@ func (l *look) counterRow(figures sums.Figures) Row {
 
 // trafficRows returns the requests' rows in a breakdown, in order.
 func (l *look) trafficRows(breakdown sums.Breakdown) []Row {
-	return l.rowsOf(breakdown, func(figures map[string]sums.Figures) Row {
-		return l.trafficRow(figures[requestsCounter], figures[bytesCounter])
-	})
-}
-
-// rowsOf names and sorts a breakdown's rows, and leaves out those of which nothing is known.
-func (l *look) rowsOf(breakdown sums.Breakdown, rowOf func(map[string]sums.Figures) Row) []Row {
 	rows := []Row{}
 	for _, answered := range breakdown.Rows {
-		row := rowOf(answered.Figures)
-		if row.isUnknown() {
-			continue
-		}
-		row.Values = valuesByName(breakdown.By, answered.Values)
-		row.Name = rowName(breakdown.By, row.Values)
-		rows = append(rows, row)
+		row := l.trafficRow(answered.Figures[requestsCounter], answered.Figures[bytesCounter])
+		rows = appendNamed(rows, row, breakdown.By, answered.Values)
 	}
 	slices.SortFunc(rows, l.options.Order.compareRows)
 	return rows
+}
+
+// appendNamed appends a row under its values of some names, unless nothing is known of it.
+func appendNamed(rows []Row, row Row, names, values []string) []Row {
+	if row.isUnknown() {
+		return rows
+	}
+	row.Values = valuesByName(names, values)
+	row.Name = rowName(names, row.Values)
+	return append(rows, row)
 }
 
 func valuesByName(names, values []string) map[string]string {

@@ -50,9 +50,12 @@ func (f *Fleet) sectionsAfter(early *Fleet) []section {
 		printed.addTraffic(&early.Traffic[i])
 	}
 
+	wasListed := func(a Absence) bool { return slices.Contains(a.Windows, f.Window) }
+	wasNoted := func(note string) bool { return slices.Contains(early.Notes, note) }
 	news := *f
-	news.Missing = slices.DeleteFunc(slices.Clone(f.Missing), func(a Absence) bool { return slices.Contains(a.Windows, f.Window) })
-	news.Notes = slices.DeleteFunc(slices.Clone(f.Notes), func(note string) bool { return slices.Contains(early.Notes, note) })
+	news.Missing = slices.DeleteFunc(slices.Clone(f.Missing), wasListed)
+	news.Notes = slices.DeleteFunc(slices.Clone(f.Notes), wasNoted)
+
 	t := &text{fleet: f, legend: legend{}}
 	t.addAbsences(&news, "Missing")
 	t.addNotes(news.Notes, "")
@@ -154,7 +157,9 @@ func (f *Fleet) absentName(a Absence) string {
 
 // addHealth lists what feeds have refused, since they have no health point to say so.
 func (t *text) addHealth() {
-	health := screen.Table{Columns: []screen.Column{{Title: "FEED"}, {Title: "WHAT"}, {Title: "SINCE ITS START", Number: true}}}
+	health := screen.Table{Columns: []screen.Column{
+		{Title: "FEED"}, {Title: "WHAT"}, {Title: "SINCE ITS START", Number: true},
+	}}
 	for _, w := range t.fleet.Writers {
 		for _, name := range slices.Sorted(maps.Keys(w.Health)) {
 			health.Add(w.Host, strings.ReplaceAll(name, "_", " "), screen.Count(w.Health[name]))

@@ -66,7 +66,9 @@ func Families(counters []Counter) []Family {
 		last.Tagged = append(last.Tagged, c)
 	}
 	for _, family := range families {
-		slices.SortStableFunc(family.Tagged, func(a, b Counter) int { return cmp.Compare(b.longest().Sum, a.longest().Sum) })
+		slices.SortStableFunc(family.Tagged, func(a, b Counter) int {
+			return cmp.Compare(b.longest().Sum, a.longest().Sum)
+		})
 	}
 	return families
 }

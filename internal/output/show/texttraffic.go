@@ -88,7 +88,10 @@ func (t *text) hostColumns(traffic *Traffic, figures []figure) []screen.Column {
 		columns = append(columns, screen.Column{Title: strings.ToUpper(label), Optional: true})
 	}
 	columns = append(columns, columnsOf(figures)...)
-	return append(columns, screen.Column{Title: "MOST 5XX", Optional: true}, screen.Column{Title: "VERSION", Optional: true})
+	return append(columns,
+		screen.Column{Title: "MOST 5XX", Optional: true},
+		screen.Column{Title: "VERSION", Optional: true},
+	)
 }
 
 func (t *text) stateCell(h Host) screen.Cell {

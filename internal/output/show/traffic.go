@@ -1,8 +1,10 @@
 package show
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
@@ -49,7 +51,13 @@ func (l *look) tops(answered []sums.Top) []Top {
 		for i, item := range top.Items {
 			items[i] = Item(item)
 		}
-		tops = append(tops, Top{By: top.By, Counter: top.Counter, Time: l.time(top.End), Items: items, Missing: top.Missing})
+		tops = append(tops, Top{
+			By:      top.By,
+			Counter: top.Counter,
+			Time:    l.time(top.End),
+			Items:   items,
+			Missing: top.Missing,
+		})
 	}
 	return tops
 }
@@ -79,6 +87,14 @@ func (f *Fleet) addAbsences(absences []sums.Absence) {
 		entry.LagSeconds = max(entry.LagSeconds, a.Lag)
 		if !slices.Contains(entry.Windows, a.Window.String()) {
 			entry.Windows = append(entry.Windows, a.Window.String())
+			slices.SortFunc(entry.Windows, compareWindows)
 		}
 	}
+}
+
+// compareWindows puts the shorter first, given as window.Length spells them.
+func compareWindows(a, b string) int {
+	first, _ := time.ParseDuration(a)
+	second, _ := time.ParseDuration(b)
+	return cmp.Compare(first, second)
 }

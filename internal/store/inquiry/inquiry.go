@@ -88,12 +88,7 @@ func (in *Inquiry) knownNames() []string { return slices.Concat(in.Names.All(), 
 func (in *Inquiry) Knows(name string) bool { return slices.Contains(in.knownNames(), name) }
 
 func (in *Inquiry) unknownName() error {
-	isUnknown := func(name string) bool { return !in.Knows(name) }
-	flag, names := "--where", in.Where.Names()
-	if !slices.ContainsFunc(names, isUnknown) {
-		flag, names = "--by", in.By
-	}
-	name := names[slices.IndexFunc(names, isUnknown)]
+	flag, name := in.firstUnknown()
 	if len(in.writers) == 0 {
 		return question.Errorf("%s %.80s: %s", flag, name, EmptyNote(in.fleet.Prefix))
 	}
@@ -105,13 +100,29 @@ func (in *Inquiry) unknownName() error {
 		aboutTags = fmt.Sprintf("The tags are only %.1000s", strings.Join(tags, ", "))
 	}
 	return question.Errorf("%s %.80s: nothing under the prefix %s has that name. %s, and the other names are %.1000s. "+
-		"The agents' --tags, --label and --top add more", flag, name, in.fleet.Prefix, aboutTags, question.List(others, "and"))
+		"The agents' --tags, --label and --top add more",
+		flag, name, in.fleet.Prefix, aboutTags, question.List(others, "and"))
+}
+
+// firstUnknown returns the first name that the fleet lacks, and the flag that has it.
+func (in *Inquiry) firstUnknown() (flag, name string) {
+	for _, name := range in.Where.Names() {
+		if !in.Knows(name) {
+			return "--where", name
+		}
+	}
+	for _, name := range in.By {
+		if !in.Knows(name) {
+			return "--by", name
+		}
+	}
+	return "", ""
 }
 
 // EmptyNote is what to say of a prefix under which nothing is counted.
 func EmptyNote(prefix string) string {
-	return fmt.Sprintf("Nothing is counted under the prefix %s. Is it the one that the agents have, in the same letter case?",
-		prefix)
+	return "Nothing is counted under the prefix " + prefix + ". " +
+		"Is it the one that the agents have, in the same letter case?"
 }
 
 func (in *Inquiry) checkOrigins() error {
@@ -198,12 +209,7 @@ func (in *Inquiry) Earliest(answers []sums.Answer) (earliest int64, known bool) 
 			known = true
 		}
 	}
-	began := record.Never
-	for _, w := range in.writers {
-		if w.Head.Version > 0 && w.Head.Origin != record.None {
-			began = min(began, w.Head.Began)
-		}
-	}
+	began := in.began()
 	if began == record.Never {
 		return kept, known
 	}
@@ -214,6 +220,17 @@ func (in *Inquiry) Earliest(answers []sums.Answer) (earliest int64, known bool) 
 	return max(kept, firstCounted), true
 }
 
+// began returns the first second that any writer has counted, or record.Never.
+func (in *Inquiry) began() int64 {
+	began := record.Never
+	for _, w := range in.writers {
+		if w.Head.Version > 0 && w.Head.Origin != record.None {
+			began = min(began, w.Head.Began)
+		}
+	}
+	return began
+}
+
 // CheckKept returns a [*question.NotKeptError] if a window in the past ends before what the fleet keeps.
 func (in *Inquiry) CheckKept(end int64, answers []sums.Answer) error {
 	earliest, known := in.Earliest(answers)
@@ -222,11 +239,13 @@ func (in *Inquiry) CheckKept(end int64, answers []sums.Answer) error {
 	}
 	now := in.fleet.Answerer.Now()
 	if earliest > now.Unix() {
-		return question.Errorf("no host keeps counts for a window of %v: the agents' --windows must reach that far", in.Window)
+		return question.Errorf("no host keeps counts for a window of %v: the agents' --windows must reach that far",
+			in.Window)
 	}
 	return &question.NotKeptError{
 		Asked:    time.Unix(end, 0).In(in.Location()),
 		Earliest: time.Unix(earliest, 0).In(in.Location()),
 		Now:      now,
+		IsYoung:  earliest <= in.began()+1,
 	}
 }

@@ -80,7 +80,8 @@ func (in *Inquiry) explain(query sums.Query, o omitted) string {
 	case sums.NotKept, sums.NotWholeBuckets:
 		// Short buckets of summaries are soon gone, while the counts and the whole minutes stay.
 		if query.Window%60 != 0 && !slices.Contains(o.nouns, kindNouns[record.Counts]) {
-			return fmt.Sprintf("A window of %v has no %s at this time: choose a --window of whole minutes.", query.Window, nouns)
+			return fmt.Sprintf("A window of %v has no %s at this time: choose a --window of whole minutes.",
+				query.Window, nouns)
 		}
 		return in.notKept(query, nouns)
 	case sums.CannotFilter:
@@ -97,8 +98,8 @@ func (in *Inquiry) explain(query sums.Query, o omitted) string {
 func (in *Inquiry) notKept(query sums.Query, nouns string) string {
 	ago := in.fleet.Answerer.Now().Unix() - query.End
 	if ago <= recentSeconds {
-		return fmt.Sprintf("No host keeps %s for a window of %v, so none are shown. The agents' --windows must reach that far.",
-			nouns, query.Window)
+		return fmt.Sprintf("No host keeps %s for a window of %v, so none are shown. "+
+			"The agents' --windows must reach that far.", nouns, query.Window)
 	}
 	agoText := question.FormatDuration((time.Duration(ago) * time.Second).Round(10 * time.Second))
 	return fmt.Sprintf("No host keeps %s for the %v that ended %s ago, so none are shown: "+
@@ -135,11 +136,20 @@ func (o omitted) remedy(origin record.Origin) string {
 	case o.kind == record.Distinct || len(o.names) != 1 || isByStatus || len(o.subjects) == 0:
 		return "No option of the agents stores that, but trailcount report gives it from the logs."
 	}
-	ranked, _, _ := strings.Cut(o.subjects[0], "+")
-	if ranked == o.names[0] || o.names[0] != question.Route && ranked == question.Route {
-		return fmt.Sprintf("The agents would need a pair in --top, such as route+%s.", o.names[0])
+	for _, subject := range o.subjects {
+		if !strings.Contains(subject, "+") {
+			return fmt.Sprintf("The agents would need --top %s.", pair(o.names[0], subject))
+		}
 	}
-	return fmt.Sprintf("The agents would need --top %s+%s.", o.names[0], ranked)
+	return fmt.Sprintf("The agents would need a pair with %s in --top.", o.names[0])
+}
+
+// pair spells two names as the manual does, with the route first.
+func pair(a, b string) string {
+	if b == question.Route {
+		return b + "+" + a
+	}
+	return a + "+" + b
 }
 
 // Some lists the first few of some words, and says how many more there are.
@@ -159,13 +169,15 @@ func (in *Inquiry) Notes() []string {
 	for _, condition := range in.HostFilter() {
 		values := in.valuesOf(condition.Name)
 		if len(values) > 0 && !slices.Contains(values, condition.Value) {
-			notes = append(notes, fmt.Sprintf("No host has %s=%s, only %s.", condition.Name, condition.Value, Some(values)))
+			note := fmt.Sprintf("No host has %s=%s, only %s.", condition.Name, condition.Value, Some(values))
+			notes = append(notes, note)
 		}
 	}
 	for _, name := range in.By {
 		if in.isOnlySummarized(name) {
-			notes = append(notes, fmt.Sprintf("There are no rows by %[1]s, since the agents keep only its top items or its "+
-				"number of values. For a row each, they would need --tags %[1]s.", name))
+			note := fmt.Sprintf("There are no rows by %[1]s, since the agents keep only its top items "+
+				"or its number of values. For a row each, they would need --tags %[1]s.", name)
+			notes = append(notes, note)
 		}
 	}
 	return notes

@@ -64,13 +64,20 @@ func (in *Inquiry) traffic(answers []sums.Answer) []subject {
 	var subjects []subject
 	for _, answer := range answers {
 		requests := answer.Counter(RequestsCounter)
-		isOmitted := slices.ContainsFunc(answer.Omissions, func(o sums.Omission) bool { return o.Subject == RequestsCounter })
+		isOmitted := slices.ContainsFunc(answer.Omissions, func(o sums.Omission) bool {
+			return o.Subject == RequestsCounter
+		})
 		countsRequests := answer.Origin == record.Log || requests.Web || isOmitted
 		if answer.Writers == 0 || !countsRequests {
 			continue
 		}
-		s := subject{name: "origin=" + answer.Origin.String(), counter: requests, sizes: answer.Counter(BytesCounter).Count}
-		if answer.Origin == record.Log { // the applications that are awaited are feeds and listeners, which serve no requests
+		s := subject{
+			name:    "origin=" + answer.Origin.String(),
+			counter: requests,
+			sizes:   answer.Counter(BytesCounter).Count,
+		}
+		// The applications that are awaited are feeds and listeners, which serve no requests.
+		if answer.Origin == record.Log {
 			s.doubt = in.longGone(answer)
 		}
 		subjects = append(subjects, s)
@@ -82,7 +89,7 @@ func (in *Inquiry) traffic(answers []sums.Answer) []subject {
 func (in *Inquiry) pickedCounters(answers []sums.Answer, keys []sums.Total) []subject {
 	var subjects []subject
 	for _, answer := range answers {
-		for _, counter := range answer.Counters {
+		for _, counter := range slices.Concat(answer.Counters, leftOut(answer)) {
 			subjects = append(subjects, counterSubject(answer.Origin, counter, in.longGone(answer)))
 		}
 	}
@@ -101,6 +108,21 @@ func (in *Inquiry) pickedCounters(answers []sums.Answer, keys []sums.Total) []su
 		}
 	}
 	return subjects
+}
+
+// leftOut returns, with no figures, the counters of which an answer has only an omission.
+func leftOut(answer sums.Answer) []sums.Counter {
+	var counters []sums.Counter
+	for _, omission := range answer.Omissions {
+		isOfCounter := omission.Subject != "" && (omission.Kind == record.Counts || omission.Kind == record.Latency)
+		if !isOfCounter || answer.Counter(omission.Subject).Figures != (sums.Figures{}) {
+			continue
+		}
+		if !slices.ContainsFunc(counters, func(c sums.Counter) bool { return c.Name == omission.Subject }) {
+			counters = append(counters, sums.Counter{Name: omission.Subject})
+		}
+	}
+	return counters
 }
 
 // standsForItsKey reports whether a total is a key's grand total, or the only one that passes the filter.
@@ -133,7 +155,8 @@ func (in *Inquiry) longGone(answer sums.Answer) string {
 	if len(hosts) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("nothing was heard of %s in the window (trailcount retire says that a host is gone)", Some(hosts))
+	return fmt.Sprintf("nothing was heard of %s in the window (trailcount retire says that a host is gone)",
+		Some(hosts))
 }
 
 func (s subject) measure(figure question.Figure) question.Measured {
