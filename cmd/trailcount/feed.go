@@ -69,7 +69,7 @@ func parseFeed(args []string) (flags feed.Flags, block *trailcount.Trailcount, e
 		"take each value of a `MEASUREMENT.FIELD:UNIT` as a duration in ns, us, ms, s, m or h; repeats")
 	o.Lookup("servers").Usage = serversUsage
 	o.Lookup("tags").Usage = "keep a `LIST` of the metrics' tags"
-	o.Lookup("thresholds").Usage = "count the durations that were no longer than each of a `LIST` (default 100ms,300ms,1s)"
+	o.Lookup("thresholds").Usage = "count the durations up to each of a `LIST` (default 100ms,300ms,1s)"
 	o.Lookup("config").Usage = "take the servers and the rest from an agent's `FILE`; --prefix picks among its blocks"
 	o.listOnly("sum", "increase", "time", "tags", "servers", "prefix", "protocol", "hostname", "label",
 		"windows", "thresholds", "max-series", "retire-on-stop", "config")

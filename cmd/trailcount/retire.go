@@ -62,7 +62,8 @@ func retire(blocks []*agent.Config, host string) (failure error) {
 			if len(done.Only) > 0 {
 				subject = fmt.Sprintf("%s is alive, and only its %s", host, strings.Join(done.Only, " and its "))
 			}
-			fmt.Printf("%s is retired from %s, as of %s\n", subject, block.Prefix, done.Heard.UTC().Format(time.RFC3339))
+			heard := done.Heard.UTC().Format(time.RFC3339)
+			fmt.Printf("%s is retired from %s, as of %s\n", subject, block.Prefix, heard)
 		}
 	}
 	if failure == nil && !retired {
