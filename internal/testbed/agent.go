@@ -19,7 +19,8 @@ import (
 func Build(dir string, flags ...string) (string, error) {
 	path := filepath.Join(dir, "trailcount")
 	build := exec.Command("go", append(append([]string{"build", "-o", path}, flags...), "./cmd/trailcount")...)
-	build.Dir, build.Stderr = Root(), os.Stderr
+	build.Dir = Root()
+	build.Stderr = os.Stderr
 	return path, build.Run()
 }
 
@@ -111,7 +112,8 @@ func (a *Agent) Gather() Points {
 	require.NoError(a.t, a.answers.SetReadDeadline(time.Now().Add(Patience)))
 	var text strings.Builder
 	for a.lines.Scan() {
-		if text.WriteString(a.lines.Text() + "\n"); strings.HasPrefix(a.lines.Text(), "trailcount_health") {
+		text.WriteString(a.lines.Text() + "\n")
+		if strings.HasPrefix(a.lines.Text(), "trailcount_health") {
 			return ParsePoints(a.t, text.String())
 		}
 	}

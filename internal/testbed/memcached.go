@@ -70,7 +70,8 @@ func (m *Memcached) Restart() {
 	}
 	cmd := exec.Command(Tool(m.t, "memcached"), args...)
 	cmd.Env = append(os.Environ(), m.env...)
-	m.Process, m.admin = Start(m.t, cmd), nil
+	m.Process = Start(m.t, cmd)
+	m.admin = nil
 	AwaitListener(m.t, m.network, m.Addr)
 }
 
@@ -81,7 +82,8 @@ func (m *Memcached) Command(command string) string {
 		c, err := net.Dial(m.network, m.Addr)
 		require.NoError(m.t, err)
 		m.t.Cleanup(func() { _ = c.Close() })
-		m.admin, m.replies = c, bufio.NewReader(c)
+		m.admin = c
+		m.replies = bufio.NewReader(c)
 	}
 	_, err := fmt.Fprintf(m.admin, "%s\r\n", command)
 	require.NoError(m.t, err)

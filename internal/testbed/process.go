@@ -103,7 +103,8 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{Cmd: cmd, Started: time.Now(), exited: make(chan struct{})}
-	cmd.Stderr, cmd.WaitDelay = &p.Log, time.Second
+	cmd.Stderr = &p.Log
+	cmd.WaitDelay = time.Second
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.Log
 	}
@@ -190,7 +191,8 @@ func AwaitListener(t testing.TB, network, addr string) {
 // Main runs a package's tests and examples between a set-up and its clean-ups.
 // A set-up starts servers, so with -short the package is left out.
 func Main(m *testing.M, setUp func(testing.TB)) {
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		return
 	}
 	t := new(packageWide)

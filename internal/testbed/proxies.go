@@ -24,7 +24,8 @@ type Proxy struct {
 // NewHAProxy starts HAProxy, with some lines in its frontend that say how to log.
 func NewHAProxy(t testing.TB, backend, logging string) *Proxy {
 	t.Helper()
-	dir, addr := t.TempDir(), FreeAddr(t)
+	dir := t.TempDir()
+	addr := FreeAddr(t)
 	conf := WriteFile(t, dir, "haproxy.cfg", fmt.Sprintf(`
 		defaults
 		  mode http
@@ -49,7 +50,8 @@ func NewHAProxy(t testing.TB, backend, logging string) *Proxy {
 // NewCaddy starts Caddy, with its default access log.
 func NewCaddy(t testing.TB, backend string) *Proxy {
 	t.Helper()
-	dir, addr := t.TempDir(), FreeAddr(t)
+	dir := t.TempDir()
+	addr := FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
 	conf := WriteFile(t, dir, "Caddyfile", fmt.Sprintf(`{
 		  admin off

@@ -38,11 +38,12 @@ func ParseAddress(text string) (Address, error) {
 		_, port, _ := net.SplitHostPort(place) // an error leaves the port empty
 		number, err := strconv.ParseUint(port, 10, 16)
 		if err != nil || number == 0 {
-			return Address{}, fmt.Errorf("%.80q needs a host and a port from 1 to 65535, as in udp://127.0.0.1:8125", text)
+			return Address{}, fmt.Errorf("%.80q needs a host and a port, as in udp://127.0.0.1:8125", text)
 		}
 	case unixgram:
 		if !filepath.IsAbs(place) || len(place) > maxPathBytes {
-			return Address{}, fmt.Errorf("%.160q needs an absolute path of up to %d bytes, as in unixgram:///run/app/in.sock",
+			return Address{}, fmt.Errorf("%.160q needs an absolute path of up to %d bytes, "+
+				"as in unixgram:///run/app/in.sock",
 				text, maxPathBytes)
 		}
 		a.place = filepath.Clean(place)

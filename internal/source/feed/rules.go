@@ -61,7 +61,8 @@ func parseRules(f Flags) ([]*rule, error) {
 		}
 	}
 	if len(rules) == 0 {
-		return nil, errors.New("feed has nothing to count: give --sum, --increase or --time, as in --increase net.bytes_sent")
+		return nil, errors.New("feed has nothing to count: " +
+			"give --sum, --increase or --time, as in --increase net.bytes_sent")
 	}
 	return rules, nil
 }
@@ -108,7 +109,8 @@ func cutUnit(text string) (path string, unit time.Duration, err error) {
 	colon := strings.LastIndexByte(text, ':')
 	unit, known := units[strings.ToLower(text[colon+1:])]
 	if colon < 0 || !known {
-		return "", 0, errors.New("needs the field's unit, which is ns, us, ms, s, m or h, as in http_response.response_time:s")
+		return "", 0, errors.New("needs the field's unit, which is ns, us, ms, s, m or h, " +
+			"as in http_response.response_time:s")
 	}
 	return text[:colon], unit, nil
 }

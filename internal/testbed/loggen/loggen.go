@@ -16,7 +16,8 @@ var (
 	sections = []string{"products", "basket", "assets/img", "api/v2/orders", "search"}
 	agents   = []string{
 		"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
-		"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/138.0.0.0 Safari/537.36",
+		"Mozilla/5.0 (Windows NT 10.0; Win64; x64) " +
+			"AppleWebKit/537.36 (KHTML, like Gecko) Chrome/138.0.0.0 Safari/537.36",
 		"curl/8.14.1",
 	}
 )
@@ -44,16 +45,25 @@ func New(seed uint64) Generator {
 func (g Generator) At(t time.Time) Request {
 	pick := func(from []string) string { return from[g.random.IntN(len(from))] }
 	r := Request{
-		Time: t, Status: 200, Size: int64(g.random.ExpFloat64() * 12_000), Host: pick(hosts), Method: pick(methods), agent: pick(agents),
-		Client: fmt.Sprintf("198.51.100.%d", g.random.IntN(256)), Path: fmt.Sprintf("/%s/%d", pick(sections), g.random.IntN(100_000)),
+		Time:   t,
+		Status: 200,
+		Size:   int64(g.random.ExpFloat64() * 12_000),
+		Host:   pick(hosts),
+		Method: pick(methods),
+		agent:  pick(agents),
+		Client: fmt.Sprintf("198.51.100.%d", g.random.IntN(256)),
+		Path:   fmt.Sprintf("/%s/%d", pick(sections), g.random.IntN(100_000)),
 	}
 	switch n := g.random.IntN(100); {
 	case n < 1:
-		r.Status, r.Size = 502, 157
+		r.Status = 502
+		r.Size = 157
 	case n < 5:
-		r.Status, r.Size = 404, 153
+		r.Status = 404
+		r.Size = 153
 	case n < 15:
-		r.Status, r.Size = 304, 0
+		r.Status = 304
+		r.Size = 0
 	}
 	// Durations are log-normal around 20 ms, but a search takes five times as long.
 	ms := 20 * math.Exp(g.durations.NormFloat64())
@@ -71,7 +81,8 @@ func (g Generator) Bursty(start time.Time, length time.Duration, rate int) func(
 		burst := 0
 		for t := start; t.Before(start.Add(length)); t = t.Add(time.Second) {
 			n := g.random.IntN(2*rate + 1)
-			if burst--; burst < 0 && g.random.IntN(300) == 0 {
+			burst--
+			if burst < 0 && g.random.IntN(300) == 0 {
 				burst = 5 + g.random.IntN(26)
 			}
 			if burst > 0 {
@@ -97,12 +108,14 @@ func (r Request) VhostCombined() string { return r.Host + ":443 " + r.Combined()
 
 // JSON returns the line as a typical nginx log_format with escape=json has it.
 func (r Request) JSON() string {
-	return fmt.Sprintf(`{"time":%q,"remote_addr":%q,"host":%q,"method":%q,"uri":%q,"status":%d,"body_bytes_sent":%d,"referer":"https://%[3]s/","agent":%[8]q}`+"\n",
+	return fmt.Sprintf(`{"time":%q,"remote_addr":%q,"host":%q,"method":%q,"uri":%q,`+
+		`"status":%d,"body_bytes_sent":%d,"referer":"https://%[3]s/","agent":%[8]q}`+"\n",
 		r.Time.Format(time.RFC3339), r.Client, r.Host, r.Method, r.Path, r.Status, r.Size, r.agent)
 }
 
 // TimedFormat is the nginx log_format of [Request.Timed].
-const TimedFormat = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent" $request_time`
+const TimedFormat = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent ` +
+	`"$http_referer" "$http_user_agent" $request_time`
 
 // Timed returns the combined line with the bare duration after it.
 func (r Request) Timed() string { return r.withDuration(r.Combined(), "\n", " %.3f\n") }

@@ -91,7 +91,8 @@ func (s *Server) Damage(harm func(value []byte) []byte) {
 	defer s.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(s.items)) {
 		item := s.items[key]
-		if item.Value = harm(item.Value); item.Value == nil {
+		item.Value = harm(item.Value)
+		if item.Value == nil {
 			delete(s.items, key)
 		} else {
 			s.items[key] = item

@@ -13,9 +13,13 @@ func main() {
 	live := flag.Bool("live", false, "write lines as time passes, instead of two hours of the past")
 	seed := flag.Uint64("seed", 1, "which log to make up")
 	flag.Parse()
-	start, length, rate := time.Date(2025, 3, 10, 12, 0, 0, 0, time.UTC), 2*time.Hour, 1
+	start := time.Date(2025, 3, 10, 12, 0, 0, 0, time.UTC)
+	length := 2 * time.Hour
+	rate := 1
 	if *live {
-		start, length, rate = time.Now(), 24*time.Hour, 20
+		start = time.Now()
+		length = 24 * time.Hour
+		rate = 20
 	}
 	for r := range loggen.New(*seed).Bursty(start, length, rate) {
 		time.Sleep(time.Until(r.Time))
