@@ -43,7 +43,8 @@ func New(counter string, tags map[string]string) (Key, error) {
 	key := Key(counter)
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
 		if !isTagName(name) {
-			return "", fmt.Errorf("counter %q: tag name %.80q must be printable text, and not _…, sum_… or one of %v",
+			return "", fmt.Errorf(
+				"counter %q: tag name %.80q must be printable text, and not _…, sum_… or one of %v",
 				counter, name, reserved)
 		}
 		key = key.With(name, tags[name])

@@ -26,7 +26,8 @@ func isTagName(name string) bool {
 func ValidateTagName(name string) error {
 	likeLatencyField := strings.HasPrefix(name, "within_") || strings.HasSuffix(name, "_ms")
 	if !isTagName(name) || slices.Contains(reservedEverywhere, name) || likeLatencyField {
-		return fmt.Errorf("tag name %.80q must be printable text, and not _…, sum_…, within_…, …_ms or one of %v",
+		return fmt.Errorf(
+			"tag name %.80q must be printable text, and not _…, sum_…, within_…, …_ms or one of %v",
 			name, reservedEverywhere)
 	}
 	return nil

@@ -50,7 +50,8 @@ func ParseThresholds(list []string) ([]time.Duration, error) {
 	for _, text := range list {
 		threshold, err := time.ParseDuration(strings.TrimSpace(text))
 		if err != nil {
-			return nil, fmt.Errorf(`thresholds: %.80q is not a duration with a unit, as in thresholds = ["300ms"]`, text)
+			return nil, fmt.Errorf(
+				`thresholds: %.80q is not a duration with a unit, as in thresholds = ["300ms"]`, text)
 		}
 		parsed = append(parsed, threshold)
 	}

@@ -90,7 +90,8 @@ func latencyPoint(measurement string, l *sums.Latency) telegraf.Metric {
 // fields, which a database could not keep apart. Only a Go service's HTTP handler can have such a tag.
 func renameTagsLikeFields(m telegraf.Metric) {
 	for _, tag := range slices.Clone(m.TagList()) {
-		isField := tag.Key == "count" || slices.Contains(DurationFields[:], tag.Key) || strings.HasPrefix(tag.Key, "within_")
+		isDuration := slices.Contains(DurationFields[:], tag.Key)
+		isField := isDuration || tag.Key == "count" || strings.HasPrefix(tag.Key, "within_")
 		if !isField {
 			continue
 		}

@@ -64,12 +64,12 @@ func (s *site) publish(host string, requests []request) int64 {
 	require.NoError(s, err)
 	kind, err := logcount.NewKind(logcount.Options{Tags: []string{"route", "vhost"}, LatencyTags: []string{"route", "vhost"}})
 	require.NoError(s, err)
-	logcount.Announce(&head, []*logcount.Kind{kind})
-	for i := range head.Abilities {
-		head.Abilities[i].Active = true
-	}
 	head.Through = now.Unix() + s.ahead
 	h := history.New(head, s.cfg.Windows, s.maxSeries)
+	logcount.Declare(h, []*logcount.Kind{kind})
+	for _, ability := range h.Abilities() {
+		h.Activate(ability.Topic)
+	}
 	h.Trim(now)
 	for _, r := range requests {
 		key := func(counter series.Key) series.Key { return counter.With("route", r.route).With("vhost", r.vhost) }

@@ -142,10 +142,3 @@ func (p presence) describe(h *history.History, topic record.Topic) {
 		h.Activate(topic)
 	}
 }
-
-// Announce is [Declare] for a bare head.
-func Announce(head *record.Head, kinds []*Kind) {
-	h := history.History{Head: *head}
-	Declare(&h, kinds)
-	*head = h.Head
-}

@@ -20,6 +20,7 @@ const (
 // matches a path decides. It is safe for concurrent use, and allocates nothing.
 type Table struct {
 	root      node
+	stem      stem
 	listed    []string
 	excluding bool
 }
@@ -49,6 +50,7 @@ func New(routes, exclude []string) (*Table, error) {
 		p.excluded = true
 		t.root.add(p)
 	}
+	t.stem = findStem(&t.root, routePatterns)
 	return t, nil
 }
 
@@ -102,6 +104,9 @@ func (t *Table) Append(to, path []byte, status int) []byte {
 func (t *Table) find(path []byte) *pattern {
 	if !isAbsolute(path) {
 		return nil
+	}
+	if p := t.stem.find(path); p != nil {
+		return p
 	}
 	return t.root.find(path)
 }
