@@ -131,10 +131,11 @@ func TestReportReadsTheAgentsLogs(t *testing.T) {
 	require.EqualValues(t, 3, runReport(t, "", "--config", config, api, filepath.Join(dir, "shop.log.2.gz")).Requests)
 
 	for flags, want := range map[string]string{
-		"--prefix web":         "choose shop or api",
-		"--require requests>0": "add --prefix",
-		"--exclude /users/":    "put the option in the file",
-		stray:                  "in none of the access_log tables",
+		"--prefix web":                              "choose shop or api",
+		"--require requests>0":                      "add --prefix",
+		"--prefix shop --require requests>0 --json": "cannot be told: requests is 12, but there is no file",
+		"--exclude /users/":                         "put the option in the file",
+		stray:                                       "in none of the access_log tables",
 	} {
 		got := run(t, "", append([]string{"report", "--config", config}, strings.Fields(flags)...)...)
 		assert.NotZero(t, got.code, flags)

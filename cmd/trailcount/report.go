@@ -174,7 +174,7 @@ func (o *reportOptions) config() (report.Config, error) {
 		return report.Config{}, err
 	}
 
-	cfg.Logs, err = o.logs()
+	cfg.Logs, cfg.Unread, err = o.logs()
 	if err != nil {
 		return report.Config{}, err
 	}

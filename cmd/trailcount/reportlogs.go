@@ -15,41 +15,34 @@ import (
 	"github.com/trailcount/trailcount/internal/source/logcount"
 )
 
-// logs returns the files that a report reads, each with its format, routes and exclusions.
-func (o *reportOptions) logs() ([]report.Log, error) {
+// logs returns the files that a report reads, each with its format, routes and exclusions,
+// and the configured logs that have none.
+func (o *reportOptions) logs() (logs []report.Log, unread []string, err error) {
 	// A report takes more names than an agent does, and checks them itself.
 	o.log.Tags = nil
 	o.log.LatencyTags = nil
 	o.log.Top = nil
 	block, err := o.logBlock()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if o.configFile == "" {
-		return logsOfKind(o.files, block.Logs[0].Kind)
-	}
-
-	tables, err := o.configuredTables()
-	if err != nil {
-		return nil, err
-	}
-	if len(o.files) > 0 && len(tables) == 1 {
-		return logsOfKind(o.files, tables[0].Kind)
-	}
-	logs, unmatched, err := findLogs(tables)
-	if err != nil {
-		return nil, err
+	tables := block.Logs
+	if o.configFile != "" {
+		tables, err = o.configuredTables()
+		if err != nil {
+			return nil, nil, err
+		}
 	}
 	if len(o.files) > 0 {
-		return chooseLogs(o.files, logs)
+		logs, err = namedLogs(o.files, tables)
+		return logs, nil, err
 	}
-	if len(logs) == 0 {
-		return nil, fmt.Errorf("%s: no file matches %s", o.configFile, strings.Join(unmatched, " or "))
+
+	logs, unread, err = findLogs(tables)
+	if err == nil && len(logs) == 0 {
+		err = fmt.Errorf("%s: there is no file to read for any access_log table", o.configFile)
 	}
-	for _, pattern := range unmatched {
-		say("W!", fmt.Sprintf("%s: no file matches %s, so nothing of it is counted", o.configFile, pattern))
-	}
-	return logs, nil
+	return logs, unread, err
 }
 
 func logsOfKind(names []string, kind *logcount.Kind) ([]report.Log, error) {
@@ -97,15 +90,17 @@ func (o *reportOptions) configuredTables() ([]accesslog.Log, error) {
 
 // findLogs returns the files that some tables' patterns match, and their rotations. A file
 // that two tables match comes first with the first one's kind, which is the one that counts.
-func findLogs(tables []accesslog.Log) (logs []report.Log, unmatched []string, err error) {
+func findLogs(tables []accesslog.Log) (logs []report.Log, unread []string, err error) {
 	for _, table := range tables {
 		for _, address := range table.Sockets { // what was sent there cannot be read again
-			unmatched = append(unmatched, address.String())
+			unread = append(unread, address.String())
 		}
 		for _, pattern := range table.Patterns {
 			names, err := withRotations(pattern)
 			if errors.Is(err, follow.ErrNoMatch) {
-				unmatched = append(unmatched, pattern)
+				if !table.Optional {
+					unread = append(unread, pattern)
+				}
 				continue
 			}
 			if err != nil {
@@ -118,7 +113,7 @@ func findLogs(tables []accesslog.Log) (logs []report.Log, unmatched []string, er
 			logs = append(logs, found...)
 		}
 	}
-	return logs, unmatched, nil
+	return logs, unread, nil
 }
 
 func withRotations(pattern string) ([]string, error) {
@@ -130,8 +125,15 @@ func withRotations(pattern string) ([]string, error) {
 	return append(names, rotations...), err
 }
 
-// chooseLogs returns some named files, each with the kind that it has among the configured logs.
-func chooseLogs(names []string, configured []report.Log) ([]report.Log, error) {
+// namedLogs returns some files, each with the kind of the only table, or else of the table that it is in.
+func namedLogs(names []string, tables []accesslog.Log) ([]report.Log, error) {
+	if len(tables) == 1 {
+		return logsOfKind(names, tables[0].Kind)
+	}
+	configured, _, err := findLogs(tables)
+	if err != nil {
+		return nil, err
+	}
 	files, err := logfile.List(names)
 	if err != nil {
 		return nil, err

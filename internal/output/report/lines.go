@@ -191,6 +191,9 @@ func (f *findings) check(p *plan) error {
 // warnings say what was rejected, and which conditions had nothing to go by.
 func (f *findings) warnings(p *plan) []string {
 	var warnings []string
+	for _, name := range p.Unread {
+		warnings = append(warnings, fmt.Sprintf("There is no file to read for %s, so none of its requests count.", name))
+	}
 	for _, r := range f.commonestFirst() {
 		warnings = append(warnings, r.String())
 	}

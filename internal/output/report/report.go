@@ -26,6 +26,8 @@ type Log struct {
 type Config struct {
 	// Logs may name a file twice, which is read once.
 	Logs []Log
+	// Unread names the logs that belong with those, but have no file. Their requests are lacking.
+	Unread []string
 	// Question's By splits the table. Its window and its moment are not used: Span takes their place.
 	Question question.Question
 	Span     Span

@@ -28,6 +28,9 @@ func (t *tally) measure(figure question.Figure, found *findings) question.Measur
 
 // doubt says why no figure at all can be trusted, or is empty.
 func (f *findings) doubt(p *plan) string {
+	if len(p.Unread) > 0 {
+		return "there is no file to read for " + p.Unread[0]
+	}
 	if f.lost > 0 {
 		return plural(f.lost, "request") + " could not be read"
 	}
