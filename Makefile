@@ -62,7 +62,7 @@ dist: .tools/nfpm
 	scripts/dist
 
 sim:
-	go test -timeout 0 -run TestSimulation ./internal/store/fleetcache ./internal/agent ./internal/source/appkeys -seeds 1000
+	go test -timeout 0 -run TestSimulation ./internal/agent ./internal/source/appkeys -seeds 1000
 
 FUZZTIME := 1m
 

@@ -219,11 +219,13 @@ func copyFor(writer record.WriterID, s *history.Snapshot) *history.Snapshot {
 }
 
 func (f *busyFleet) advance(w simulated) *history.Snapshot {
-	now, head := time.Now(), &w.history.Head
+	now := time.Now()
 	old := window.Floor(now.Unix(), 60) - 240
-	for w.history.Trim(now); head.Through < now.Unix(); head.Through++ {
-		f.traffic.count(w.history, w.handles, head.Through, head.Through < old)
+	w.history.Trim(now)
+	for second := w.history.Through(); second < now.Unix(); second++ {
+		f.traffic.count(w.history, w.handles, second, second < old)
 	}
+	w.history.Advance(now.Unix())
 	w.history.Seal(now) // a second one closes the pages of the past, which thousands of writers cannot keep open
 	return w.history.Seal(now)
 }

@@ -29,7 +29,7 @@ var (
 func healthyWriter(host string) *Writer {
 	w := &Writer{Heard: noon + 2}
 	h := &w.Head
-	h.Origin, h.Host, h.Version, h.Annexed = record.Log, host, 1, true
+	h.Origin, h.Host, h.Version = record.Log, host, 1
 	h.Began, h.Through, h.BeatMilli = noon-3600, noon+1, (noon+2)*1000
 	h.Pages = []record.PageRef{{ID: record.Counts.PageAt(1, noon-1)}}
 	for _, t := range []record.Topic{record.Sizes, timing, threshold, topClients, byRoute, record.Routing(1)} {

@@ -150,5 +150,5 @@ func (w writerFor) lacksTags() bool {
 func (w writerFor) lacksRouting() bool { return slices.ContainsFunc(w.routings, w.lacks) }
 
 func (w writerFor) foldedUnsaid() bool {
-	return w.subject.tagged() && max(w.Head.BlurredBefore, w.FoldedBefore) > w.subject.stretch.Span.From
+	return w.subject.tagged() && max(w.Head.FoldedBefore, w.FoldedBefore) > w.subject.stretch.Span.From
 }

@@ -16,7 +16,6 @@ var billedRoute = series.Key("bytes").With(series.Route, "/checkout")
 // healthyPeriod is the hour before noon, split by route.
 func healthyPeriod() *Period {
 	head := &record.Head{Origin: record.Log}
-	head.Annexed = true
 	head.Abilities = []record.Ability{
 		{Topic: record.Sizes},
 		{Topic: record.Topic{Kind: record.Counts}.ByTags(billedRoute)},

@@ -166,7 +166,7 @@ func (h *History) LoseBefore(second int64) { h.Head.LostBefore = max(h.Head.Lost
 
 // FoldedBefore says that the source itself has folded series before a second.
 func (h *History) FoldedBefore(second int64) {
-	h.Head.BlurredBefore = max(h.Head.BlurredBefore, second)
+	h.Head.FoldedBefore = max(h.Head.FoldedBefore, second)
 }
 
 // SetUnreadable says whether some of the input cannot be read just now.

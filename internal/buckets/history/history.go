@@ -37,7 +37,6 @@ type History struct {
 
 // New returns an empty history.
 func New(head record.Head, windows window.Set, maxSeries int) *History {
-	head.Annexed = true
 	if windows.Retention(window.Coarse) == 0 {
 		head.KeptFrom[window.Index(window.Coarse)] = record.Never
 	}
@@ -95,7 +94,7 @@ func (h *History) resumeHead(old *record.Head, next int64) {
 	head.Began = old.Began
 	head.Through = old.Through
 	head.LostBefore = old.LostBefore
-	head.BlurredBefore = old.BlurredBefore
+	head.FoldedBefore = old.FoldedBefore
 	head.SummariesFrom = old.SummariesFrom
 	head.KeptFrom = old.KeptFrom
 	for i, width := range window.Widths {
@@ -136,12 +135,6 @@ func (h *History) Seal(now time.Time) *Snapshot {
 
 // Snapshot takes in what was added, and returns all that the history has, however old.
 func (h *History) Snapshot() *Snapshot {
-	pages := h.Pages()
-	return NewSnapshot(h.Head, pages)
-}
-
-// Pages takes in what was added, and returns every page in order.
-func (h *History) Pages() []*record.Page {
 	h.encodePending()
 	pages := make([]*record.Page, 0, len(h.pages))
 	for _, kept := range h.pages {
@@ -149,7 +142,7 @@ func (h *History) Pages() []*record.Page {
 	}
 	pages = append(pages, h.moreOffers.encode(h.Head.Writer, h.Head.Version)...)
 	sortPages(pages)
-	return pages
+	return NewSnapshot(h.Head, pages)
 }
 
 // encodePending moves the pending counts into their pages, at a new version.
@@ -188,7 +181,7 @@ func (h *History) forgetFuture(now int64) {
 	head.LostBefore = min(max(head.LostBefore, head.Beat()+1), present.To)
 	head.Began = min(head.Began, now)
 	head.Through = min(head.Through, now)
-	head.BlurredBefore = min(head.BlurredBefore, now)
+	head.FoldedBefore = min(head.FoldedBefore, now)
 	for i := range head.Abilities {
 		head.Abilities[i].Since = min(head.Abilities[i].Since, now)
 	}

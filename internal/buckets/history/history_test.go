@@ -34,7 +34,7 @@ func TestTagsThatTheFirstReleaseDidNotCountBeginAtTheUpgrade(t *testing.T) {
 	old := New(record.Head{Origin: record.Log, Host: "a", Software: "0.1.0"}, hour, 1)
 	old.Add(vhost, 0, noon.Unix(), 1)
 	s := old.Seal(noon)
-	s.Head.Annex = record.Annex{}
+	s.Head.Annex = record.Annex{FoldsUnmarked: true}
 	require.NoError(t, s.Head.Decode(s.Head.Encode()))
 	topics := map[record.Topic]bool{record.Sizes: false, record.Topic{}.ByTags(vhost): false, record.Topic{}.ByTags(code): true, record.Routing(1): true}
 	for topic, lacks := range topics {

@@ -28,7 +28,9 @@ func NewSnapshot(head record.Head, pages []*record.Page) *Snapshot {
 
 // Of returns the pages of a kind.
 func (s *Snapshot) Of(kind record.Kind) []*record.Page {
-	first := s.Before(kind)
+	first, _ := slices.BinarySearchFunc(s.Pages, kind, func(p *record.Page, k record.Kind) int {
+		return cmp.Compare(p.ID.Kind, k)
+	})
 	end := first
 	for end < len(s.Pages) && s.Pages[end].ID.Kind == kind {
 		end++
@@ -43,14 +45,6 @@ func (s *Snapshot) Notes() [][]byte {
 		parts = append(parts, page.Row(0))
 	}
 	return parts
-}
-
-// Before returns how many pages are of earlier kinds than one.
-func (s *Snapshot) Before(kind record.Kind) int {
-	i, _ := slices.BinarySearchFunc(s.Pages, kind, func(p *record.Page, k record.Kind) int {
-		return cmp.Compare(p.ID.Kind, k)
-	})
-	return i
 }
 
 // Only returns the snapshot with the pages of some kinds, and no others.
@@ -108,9 +102,6 @@ func HasFolded(page *record.Page) bool {
 	columns, _ := page.Columns() // whoever sums the page reports the error
 	return slices.ContainsFunc(columns, func(c record.Column) bool { return c.Series.Tagged() && c.Series.IsFolded() })
 }
-
-// Blurs is [HasFolded].
-func Blurs(page *record.Page) bool { return HasFolded(page) }
 
 func sortPages(pages []*record.Page) {
 	slices.SortFunc(pages, func(a, b *record.Page) int { return a.ID.Compare(b.ID) })

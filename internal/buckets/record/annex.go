@@ -31,10 +31,8 @@ const AllOff = ^uint64(0)
 
 // Annex is the part of a head that the first release does not have.
 type Annex struct {
-	// Annexed is false if the writer is of the first release.
-	Annexed bool
-	// FoldsUnmarked is set if the writer keeps no pages of Folds, so that only its
-	// counts show whether it has folded any series.
+	// FoldsUnmarked is set if the writer keeps no pages of Folds, so that only its counts
+	// show whether it has folded any series. That is so of the first release alone.
 	FoldsUnmarked bool
 	// Retired says that the host has served nothing since the head was written.
 	Retired bool
@@ -44,8 +42,8 @@ type Annex struct {
 	Joined int64
 	// RefilledAt is when it last found that the server had lost its records.
 	RefilledAt int64
-	// BlurredBefore is set if series were folded before it, with no page of Folds to say which.
-	BlurredBefore int64
+	// FoldedBefore is set if series were folded before it, with no page of Folds to say which.
+	FoldedBefore int64
 	// SummariesFrom is KeptFrom for the kinds that are summarized.
 	SummariesFrom [2]int64
 	// Off has a bit for each Kind that the writer has been told to leave out.
@@ -87,7 +85,7 @@ func (a *Annex) Withdrawn() bool { return a.Off == AllOff }
 
 // annexLine returns the encoded annex, with the pages that are not of kind Counts.
 func (h *Head) annexLine(pages []PageRef) string {
-	if !h.Annexed && !h.Retired {
+	if h.isFirstRelease() && !h.Retired {
 		return ""
 	}
 	var e encoder
@@ -135,7 +133,7 @@ func leadingOfKind(pages []PageRef, kind Kind) int {
 
 // decodeAnnex moves the annex, if there is one, out of the head's keys.
 func (h *Head) decodeAnnex() error {
-	h.Annex = Annex{Abilities: h.Abilities[:0]}
+	h.Annex = Annex{Abilities: h.Abilities[:0], FoldsUnmarked: true} // unless the annex says otherwise
 	lastLine := strings.LastIndexByte(strings.TrimSuffix(h.Keys, "\n"), '\n') + 1
 	text, found := strings.CutPrefix(h.Keys[lastLine:], annexLead)
 	if !found || strings.Contains(text, " ") { // a key's line has three words
@@ -178,24 +176,24 @@ func (h *Head) decodeSection(number uint64, d *decoder) {
 }
 
 func (a *Annex) encodeState(e *encoder) {
-	e.flag(a.Annexed)
+	e.flag(!a.FoldsUnmarked)
 	e.flag(a.Retired)
 	e.flag(a.Unreadable)
 	e.int(a.Joined)
 	e.int(a.RefilledAt)
-	e.int(a.BlurredBefore)
+	e.int(a.FoldedBefore)
 	e.int(a.SummariesFrom[0])
 	e.int(a.SummariesFrom[1])
 	e.int(int64(a.Off))
 }
 
 func (a *Annex) decodeState(d *decoder) {
-	a.Annexed = d.flag()
+	a.FoldsUnmarked = !d.flag()
 	a.Retired = d.flag()
 	a.Unreadable = d.flag()
 	a.Joined = d.second()
 	a.RefilledAt = d.second()
-	a.BlurredBefore = d.second()
+	a.FoldedBefore = d.second()
 	a.SummariesFrom[0] = d.second()
 	a.SummariesFrom[1] = d.second()
 	a.Off = uint64(d.int())

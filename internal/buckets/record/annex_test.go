@@ -20,7 +20,7 @@ var (
 func annexedHead() *Head {
 	h := v1Head
 	h.Annex = Annex{
-		Annexed: true, Retired: true, Unreadable: true, Joined: 1741600000, RefilledAt: 1741608001, BlurredBefore: 1741600060,
+		Retired: true, Unreadable: true, Joined: 1741600000, RefilledAt: 1741608001, FoldedBefore: 1741600060,
 		SummariesFrom: [2]int64{1741607960, 1741604100}, Off: 1 << Top,
 		Abilities: []Ability{
 			{Topic: Sizes, Active: true},
@@ -28,7 +28,7 @@ func annexedHead() *Head {
 			{Topic: Topic{}.ByTags("n\x00a\x00x\x00b\x00y")},
 		},
 	}
-	h.Pages = append(slices.Clone(h.Pages), PageRef{Folds.PageAt(1, 1741608000), 5}, PageRef{latencyID, 6}, PageRef{Top.PageAt(10, 1741608010), 7}, PageRef{NotesID, 8})
+	h.Pages = append(slices.Clone(h.Pages), PageRef{Folds.PageAt(1, 1741608000), 5}, PageRef{latencyID, 6}, PageRef{Top.PageAt(10, 1741608010), 7}, PageRef{PageID{Kind: Notes, Width: 1}, 8})
 	return &h
 }
 
@@ -56,7 +56,7 @@ func TestAnnexAndOtherPagesAreReadAndWritten(t *testing.T) {
 	require.Equal(t, page.Encode(), SummaryPage(0xabc, latencyID, 6, timed, func(to []byte, i int) []byte { return append(to, summaries[i]...) }).Encode())
 	require.Equal(t, "tc~pabc.60.1741608000.0.2", PageName(page.Writer, page.ID))
 
-	require.Equal(t, read("notes"), NotesPage(0xabc, 8, []byte("{}")).Encode())
+	require.Equal(t, read("notes"), TextPage(0xabc, Notes, 0, 8, []byte("{}")).Encode())
 }
 
 func TestWhatALaterReleaseAddsToAnAnnexIsSkipped(t *testing.T) {

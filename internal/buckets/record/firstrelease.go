@@ -3,10 +3,11 @@ package record
 // firstReleaseTags are the tags that release 0.1.0 could give a log, in order of name.
 var firstReleaseTags = []string{"code", "file", "method", "vhost"}
 
+func (h *Head) isFirstRelease() bool { return h.FoldsUnmarked }
+
 // translateFirstRelease says of a head of release 0.1.0, which has no annex, what a
 // later release would have said. No code outside this package tells the two apart.
 func (h *Head) translateFirstRelease() {
-	h.FoldsUnmarked = true
 	switch h.Origin {
 	case Log:
 		h.Abilities = append(h.Abilities, firstReleaseLogAbilities...)

@@ -150,7 +150,7 @@ func (h *Head) Decode(raw []byte) error {
 	if err := h.decodeAnnex(); err != nil {
 		return err
 	}
-	if !h.Annexed {
+	if h.isFirstRelease() {
 		h.translateFirstRelease()
 	}
 	return nil

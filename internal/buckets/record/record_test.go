@@ -27,6 +27,7 @@ var (
 		Began: 1741600000, Through: 1741608060, LostBefore: 1741600005, KeptFrom: [2]int64{1741604100, Never}, Stopped: true,
 		Counters:  []Counter{{"requests", true}, {"bytes", false}},
 		Pages:     []PageRef{{v1PageID, 1741608060e9}, {PageID{60, 1741608000, 1, Counts}, 1741608059e9}},
+		Annex:     Annex{FoldsUnmarked: true},
 		Candidacy: Candidacy{Rank: 1741600000e9, Reporting: true, Windows: []window.Length{60, 3600}, Keys: "SHOP orders\n"},
 	}
 )

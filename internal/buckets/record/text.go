@@ -3,21 +3,10 @@ package record
 // MaxNotesBytes limits one part of a text, so that its page is within [MaxBytes].
 const MaxNotesBytes = MaxBytes - 100
 
-// NotesID is the first part of a writer's one page of kind [Notes].
-var NotesID = PageID{Kind: Notes, Width: 1}
-
 // TextPage returns one part of a page whose only row is a text of at most [MaxNotesBytes].
 func TextPage(writer WriterID, kind Kind, part int, version int64, text []byte) *Page {
 	id := PageID{Kind: kind, Width: 1, Part: int32(part)}
 	return NewPageBuilder(writer, id).encode(version, []Row{text})
-}
-
-// NotesPage returns notes of one part as a page, or nil if they are too long.
-func NotesPage(writer WriterID, version int64, text []byte) *Page {
-	if len(text) > MaxNotesBytes {
-		return nil
-	}
-	return TextPage(writer, Notes, 0, version, text)
 }
 
 // NotesPages returns a page for each part of some notes, or nil if one is too long.

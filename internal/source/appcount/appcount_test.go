@@ -132,7 +132,7 @@ func TestFloodOfTagValuesKeepsTheTotalsAndBoundsTheSeries(t *testing.T) {
 	tally.Drain(h, time.Unix(noon+1, 0))
 	assert.EqualValues(t, values, stored.Total(h, "n7"))
 	assert.LessOrEqual(t, h.Series(), 20*series.DefaultMax+names)
-	assert.EqualValues(t, noon+1, h.Snapshot().Head.BlurredBefore)
+	assert.EqualValues(t, noon+1, h.Snapshot().Head.FoldedBefore)
 	assert.Zero(t, h.LostBefore())
 }
 

@@ -41,7 +41,7 @@ func (w *followedWriter) bundleID(id record.PageID) bundleID {
 // canBundle reports whether a slot has a page that is not expected to change again, in a large fleet.
 func (r *Reader) canBundle(w *followedWriter, s *slot) bool {
 	hasListedPage := s.state == slotInTable && s.version == s.ref.Version
-	if !hasListedPage || len(r.census.writers) < r.bundleFrom {
+	if !hasListedPage || len(r.census.writers) < r.BundleFrom {
 		return false
 	}
 	end := s.ref.ID.Range().To

@@ -92,7 +92,7 @@ func TestEvictedPagesAreMissingAndThenRestored(t *testing.T) {
 	// Other traffic with items of our pages' size, while the heads are kept warm.
 	var hot []string
 	for _, h := range w.hosts {
-		hot = append(hot, record.HeadName(h.ledger.Head.Writer), record.RosterName(h.ledger.Head.Writer.Shard()))
+		hot = append(hot, record.HeadName(h.ledger.Writer()), record.RosterName(h.ledger.Writer().Shard()))
 	}
 	ctx, page := context.Background(), w.hosts[0].publisher.Latest().Pages[5]
 	for i := 0; servers[0].Stat("evictions") < 20_000; i++ {
@@ -171,14 +171,14 @@ func TestDeadHostAgesOutAndLeavesTheRoster(t *testing.T) {
 
 	// Its entry goes when a writer in the same shard next renews its own.
 	w.now = w.now.Add(listedFor)
+	w.shard = new(dead.ledger.Writer().Shard())
 	w.add(1)
-	w.hosts[3].ledger.Head.Writer = dead.ledger.Head.Writer ^ record.Shards
 	w.advance(1)
 	cache := w.hosts[3].cache
 	var listed []record.WriterID
 	cache.members(cache.ask(context.Background(), rosterNames)[0], func(m record.Member) { listed = append(listed, m.Writer) })
 	require.Len(t, listed, 3)
-	require.NotContains(t, listed, dead.ledger.Head.Writer)
+	require.NotContains(t, listed, dead.ledger.Writer())
 }
 
 func TestShorterRetentionIsMissingNotLow(t *testing.T) {

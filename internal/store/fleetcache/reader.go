@@ -22,8 +22,8 @@ type Reader struct {
 	followed map[record.WriterID]*followedWriter
 
 	bundles map[bundleID]*bundle
-	// bundleFrom is the number of writers from which finished pages are bundled.
-	bundleFrom int
+	// BundleFrom is the number of writers from which finished pages are bundled. A simulation lowers it.
+	BundleFrom int
 	// unusable is the end of the last bundle that could not be added up.
 	unusable int64
 	// summaries counts the pages of them that the windows need.
@@ -43,7 +43,7 @@ func NewReader(c *Cache, own *Publisher, windows window.Set, maxSeries int) *Rea
 		},
 		followed:   map[record.WriterID]*followedWriter{},
 		bundles:    map[bundleID]*bundle{},
-		bundleFrom: bundleFromWriters,
+		BundleFrom: bundleFromWriters,
 	}
 }
 

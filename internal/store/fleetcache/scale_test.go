@@ -57,10 +57,8 @@ func crowd(t *testing.T, hosts int) (*simulation, *metered) {
 	s := newSimulation(t, 1)
 	m := &metered{Server: s.servers[0], read: map[byte]int{}}
 	s.servers = []Server{m}
+	s.shard = new(0)
 	s.add(hosts, time.Minute, 10*time.Minute)
-	for _, h := range s.hosts {
-		h.ledger.Head.Writer *= record.Shards
-	}
 	s.requireExact(s.run(24, 30), 2)
 	return s, m
 }

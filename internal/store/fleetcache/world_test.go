@@ -32,8 +32,8 @@ type world struct {
 	hosts   []*host
 	// bundles makes readers treat the fleet as a large one.
 	bundles bool
-	// shards, unless it is 0, is how many of the roster's the writers are in.
-	shards uint64
+	// shard, unless it is nil, is the part of the roster that new writers are in.
+	shard *int
 }
 
 type event struct{ second, n int64 }
@@ -54,7 +54,6 @@ type host struct {
 	publisher *Publisher
 	election  *Election
 	reader    *Reader
-	readSince int64
 }
 
 // link is a host's way to a server.
@@ -98,8 +97,9 @@ func (w *world) add(hosts int, windows ...time.Duration) {
 func (w *world) start(h *host, saved *history.Snapshot) {
 	head, err := history.NewHead(record.Log, h.name, w.now)
 	require.NoError(w.t, err)
-	if head.Writer = record.WriterID(w.random.Uint64()); w.shards > 0 {
-		head.Writer += record.WriterID(w.random.Uint64N(w.shards)) - head.Writer%record.Shards
+	head.Writer = record.WriterID(w.random.Uint64())
+	if w.shard != nil {
+		head.Writer += record.WriterID(*w.shard - head.Writer.Shard())
 	}
 	head.Counters, head.Windows, head.Rank = []record.Counter{{Name: "bytes"}}, h.windows.Lengths, head.StartedNano+w.random.Int64N(1e6)
 	head.Abilities = []record.Ability{{Topic: record.Topic{}.ByTags(series.Key("").With("code", ""))}}
@@ -129,7 +129,8 @@ func (w *world) advance(seconds int64) {
 		for _, e := range h.events[h.counted:] {
 			h.ledger.Add(series.Key("bytes").With("code", fmt.Sprint(e.n%3)), 0, e.second, e.n)
 		}
-		h.counted, h.ledger.Head.Through = len(h.events), w.now.Unix()
+		h.counted = len(h.events)
+		h.ledger.Advance(w.now.Unix())
 		h.publisher.Offer(h.ledger.Seal(w.now))
 		if h.publisher.Sync(context.Background()) == nil {
 			h.published = w.now.Unix()
@@ -154,10 +155,10 @@ func (w *world) gather() (points []point) {
 			continue
 		}
 		if h.reader == nil {
-			h.reader, h.readSince = NewReader(h.cache, h.publisher, h.windows, 10), w.now.Unix()
+			h.reader = NewReader(h.cache, h.publisher, h.windows, 10)
 			h.election.Brief(h.reader)
 			if w.bundles {
-				h.reader.bundleFrom = 0
+				h.reader.BundleFrom = 0
 			}
 		}
 		if _, err := h.reader.Refresh(context.Background(), w.now); err != nil {
