@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/testbed"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -211,4 +213,18 @@ func TestBadRecordsAreSkippedAndMended(t *testing.T) {
 			w.requireColdExact()
 		}
 	}
+}
+
+func TestAPageThatTheServerRefusesIsAWarningAndMissing(t *testing.T) {
+	w, _ := busyFleet(t, 1, "-I", "16k", "-o", "slab_chunk_max=16")
+	h := w.bystander()
+	var warnings []string
+	h.cache.Log = warn.New(func(text string) { warnings = append(warnings, text) })
+	for i := range 200 {
+		h.ledger.Add(series.Key(fmt.Sprintf("%0200d", i)), 0, w.now.Unix(), 1)
+	}
+	for _, p := range w.run(5, 1) {
+		require.Equal(t, 1, p.Missing)
+	}
+	require.Contains(t, fmt.Sprint(warnings), "too large")
 }
