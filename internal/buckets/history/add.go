@@ -99,7 +99,7 @@ func (h *History) added(cost int) {
 
 func (h *History) count(kind record.Kind, s *Series, class series.Class, second, n int64) {
 	for i, width := range window.Widths {
-		if n > 0 && second >= h.Head.KeptFrom[i] {
+		if n > 0 && second >= h.head.KeptFrom[i] {
 			h.seek(&s.windows[i], kind, width, second)
 			h.pending += s.windows[i].add(s.Key, class, second, n)
 		}
@@ -108,7 +108,7 @@ func (h *History) count(kind record.Kind, s *Series, class series.Class, second,
 
 func (h *History) summarize(kind record.Kind, key series.Key, second int64, encoded []byte) {
 	for i, width := range kind.Widths() {
-		if second >= h.Head.SummariesFrom[i] {
+		if second >= h.head.SummariesFrom[i] {
 			page := h.page(kind.PageAt(width, second)).open(0)
 			page.merge(page.column(record.Column{Series: key}), encoded)
 		}

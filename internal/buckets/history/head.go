@@ -49,145 +49,145 @@ func FirstHead(origin record.Origin, host string, now time.Time) record.Head {
 // Who the writer is.
 
 // Writer returns the writer's id.
-func (h *History) Writer() record.WriterID { return h.Head.Writer }
+func (h *History) Writer() record.WriterID { return h.head.Writer }
 
 // Lineage returns what the writer has in common with those before and after it.
-func (h *History) Lineage() record.Lineage { return h.Head.Lineage() }
+func (h *History) Lineage() record.Lineage { return h.head.Lineage() }
 
 // Joined returns when the writer was first started.
-func (h *History) Joined() int64 { return h.Head.Joined }
+func (h *History) Joined() int64 { return h.head.Joined }
 
 // SetLabels describes the writer's host.
-func (h *History) SetLabels(labels record.Labels) { h.Head.Labels = labels }
+func (h *History) SetLabels(labels record.Labels) { h.head.Labels = labels }
 
 // SetSource names a writer of origin App that is expected back after it stops.
-func (h *History) SetSource(name string) { h.Head.Source = series.Clean(name) }
+func (h *History) SetSource(name string) { h.head.Source = series.Clean(name) }
 
 // SetFigures replaces the numbers that the writer shows about itself, of which
 // the first [record.MaxFigures] are kept.
 func (h *History) SetFigures(figures []record.Figure) {
-	h.Head.Figures = nil
+	h.head.Figures = nil
 	for _, f := range figures[:min(len(figures), record.MaxFigures)] {
-		h.Head.Figures = append(h.Head.Figures, record.Figure{Name: series.Clean(f.Name), Value: f.Value})
+		h.head.Figures = append(h.head.Figures, record.Figure{Name: series.Clean(f.Name), Value: f.Value})
 	}
 }
 
 // What it counts.
 
 // SetCounters replaces the names that the writer counts under. The caller must not change the list.
-func (h *History) SetCounters(counters []record.Counter) { h.Head.Counters = counters }
+func (h *History) SetCounters(counters []record.Counter) { h.head.Counters = counters }
 
 // Counters returns the names that the writer counts under. The caller must not change the list.
-func (h *History) Counters() []record.Counter { return h.Head.Counters }
+func (h *History) Counters() []record.Counter { return h.head.Counters }
 
 // AddCounter adds a name to those that the writer counts under, unless it is among them.
 func (h *History) AddCounter(c record.Counter) {
-	if !slices.ContainsFunc(h.Head.Counters, func(known record.Counter) bool { return known.Name == c.Name }) {
-		h.Head.Counters = append(slices.Clip(h.Head.Counters), c) // snapshots share the old list
+	if !slices.ContainsFunc(h.head.Counters, func(known record.Counter) bool { return known.Name == c.Name }) {
+		h.head.Counters = append(slices.Clip(h.head.Counters), c) // snapshots share the old list
 	}
 }
 
 // SetExclusion says which requests the writer leaves out.
-func (h *History) SetExclusion(e record.Exclusion) { h.Head.Exclusion = e }
+func (h *History) SetExclusion(e record.Exclusion) { h.head.Exclusion = e }
 
 // SwitchOff says that the writer has been told to leave out some kinds, so it is not missing from them.
 func (h *History) SwitchOff(kinds ...record.Kind) {
 	for _, kind := range kinds {
-		h.Head.Off |= 1 << kind
+		h.head.Off |= 1 << kind
 	}
 }
 
 // Declare says that the writer counts a topic. Declaring it again changes nothing.
 func (h *History) Declare(topic record.Topic) {
-	if h.Head.Ability(topic) == nil {
-		h.Head.Abilities = append(h.Head.Abilities, record.Ability{Topic: topic})
+	if h.head.Ability(topic) == nil {
+		h.head.Abilities = append(h.head.Abilities, record.Ability{Topic: topic})
 	}
 }
 
 // Undeclare says that the writer no longer counts a topic.
 func (h *History) Undeclare(topic record.Topic) {
-	h.Head.Abilities = slices.DeleteFunc(h.Head.Abilities, func(a record.Ability) bool { return a.Topic == topic })
+	h.head.Abilities = slices.DeleteFunc(h.head.Abilities, func(a record.Ability) bool { return a.Topic == topic })
 }
 
 // Activate declares a topic, and says that it is to have points.
 func (h *History) Activate(topic record.Topic) {
 	h.Declare(topic)
-	h.Head.Ability(topic).Active = true
+	h.head.Ability(topic).Active = true
 }
 
 // LackedBefore says that something was counted without a declared topic, before a second.
 func (h *History) LackedBefore(topic record.Topic, second int64) {
-	if ability := h.Head.Ability(topic); ability != nil {
+	if ability := h.head.Ability(topic); ability != nil {
 		ability.Since = max(ability.Since, second)
 	}
 }
 
 // Ability returns what has been said of a topic, and whether it has been declared.
 func (h *History) Ability(topic record.Topic) (record.Ability, bool) {
-	if ability := h.Head.Ability(topic); ability != nil {
+	if ability := h.head.Ability(topic); ability != nil {
 		return *ability, true
 	}
 	return record.Ability{}, false
 }
 
 // Abilities returns what has been said of every declared topic.
-func (h *History) Abilities() []record.Ability { return slices.Clone(h.Head.Abilities) }
+func (h *History) Abilities() []record.Ability { return slices.Clone(h.head.Abilities) }
 
 // How far it has counted.
 
 // Began returns the first second that the writer has counted in.
-func (h *History) Began() int64 { return h.Head.Began }
+func (h *History) Began() int64 { return h.head.Began }
 
 // Through returns the second before which everything has been counted.
-func (h *History) Through() int64 { return h.Head.Through }
+func (h *History) Through() int64 { return h.head.Through }
 
 // LostBefore returns the second before which counts may be wrong, or 0.
-func (h *History) LostBefore() int64 { return h.Head.LostBefore }
+func (h *History) LostBefore() int64 { return h.head.LostBefore }
 
 // KeptFrom returns the earliest second that a page of any kind still takes.
 func (h *History) KeptFrom() int64 {
-	return min(slices.Min(h.Head.KeptFrom[:]), slices.Min(h.Head.SummariesFrom[:]))
+	return min(slices.Min(h.head.KeptFrom[:]), slices.Min(h.head.SummariesFrom[:]))
 }
 
 // BeginAt says where a new writer's counting begins.
-func (h *History) BeginAt(second int64) { h.Head.Began = second }
+func (h *History) BeginAt(second int64) { h.head.Began = second }
 
 // ReachBack moves the beginning back to a second, if that is earlier.
-func (h *History) ReachBack(second int64) { h.Head.Began = min(h.Head.Began, second) }
+func (h *History) ReachBack(second int64) { h.head.Began = min(h.head.Began, second) }
 
 // Advance says that everything before a second has been counted. It never goes back.
-func (h *History) Advance(through int64) { h.Head.Through = max(h.Head.Through, through) }
+func (h *History) Advance(through int64) { h.head.Through = max(h.head.Through, through) }
 
 // Rewind takes back the claim to have counted anything from a second on.
-func (h *History) Rewind(through int64) { h.Head.Through = min(h.Head.Through, through) }
+func (h *History) Rewind(through int64) { h.head.Through = min(h.head.Through, through) }
 
 // LoseBefore says that counts before a second may be wrong, and will stay so.
-func (h *History) LoseBefore(second int64) { h.Head.LostBefore = max(h.Head.LostBefore, second) }
+func (h *History) LoseBefore(second int64) { h.head.LostBefore = max(h.head.LostBefore, second) }
 
 // FoldedBefore says that the source itself has folded series before a second.
 func (h *History) FoldedBefore(second int64) {
-	h.Head.FoldedBefore = max(h.Head.FoldedBefore, second)
+	h.head.FoldedBefore = max(h.head.FoldedBefore, second)
 }
 
 // SetUnreadable says whether some of the input cannot be read just now.
-func (h *History) SetUnreadable(unreadable bool) { h.Head.Unreadable = unreadable }
+func (h *History) SetUnreadable(unreadable bool) { h.head.Unreadable = unreadable }
 
 // How it ends.
 
 // Stop says that the next snapshot is the last of this process.
-func (h *History) Stop() { h.Head.Stopped = true }
+func (h *History) Stop() { h.head.Stopped = true }
 
 // Stopped reports whether Stop or Retire has been called.
-func (h *History) Stopped() bool { return h.Head.Stopped }
+func (h *History) Stopped() bool { return h.head.Stopped }
 
 // Retire is Stop for a host that will serve nothing more.
 func (h *History) Retire() {
-	h.Head.Stopped = true
-	h.Head.Retired = true
+	h.head.Stopped = true
+	h.head.Retired = true
 }
 
 // Retired reports whether Retire has been called.
-func (h *History) Retired() bool { return h.Head.Retired }
+func (h *History) Retired() bool { return h.head.Retired }
 
 // Retired returns the next head of a dead writer whose host has served nothing since it
 // was last heard. What it had not read by then, beyond the delay, is lost.

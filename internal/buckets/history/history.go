@@ -17,8 +17,8 @@ import (
 
 // History is not safe for concurrent use.
 type History struct {
-	// Head goes into the next snapshot.
-	Head record.Head
+	// head goes into the next snapshot.
+	head record.Head
 	// Folded counts the additions that went to another series than their own.
 	Folded int64
 	// PeriodsFrom is the second before which periods are no longer kept.
@@ -41,7 +41,7 @@ func New(head record.Head, windows window.Set, maxSeries int) *History {
 		head.KeptFrom[window.Index(window.Coarse)] = record.Never
 	}
 	return &History{
-		Head:      head,
+		head:      head,
 		windows:   windows,
 		maxSeries: maxSeries,
 		pages:     map[record.PageID]*keptPage{},
@@ -85,7 +85,7 @@ func (h *History) Inherit(s *Snapshot) {
 }
 
 func (h *History) resumeHead(old *record.Head, next int64) {
-	head := &h.Head
+	head := &h.head
 	head.Writer = old.Writer
 	head.Joined = old.Joined
 	// Versions that were published after the snapshot must not come again.
@@ -105,8 +105,8 @@ func (h *History) resumeHead(old *record.Head, next int64) {
 }
 
 func (h *History) resumeAbilities(s *Snapshot, next int64) {
-	for i := range h.Head.Abilities {
-		ability := &h.Head.Abilities[i]
+	for i := range h.head.Abilities {
+		ability := &h.head.Abilities[i]
 		had := s.Head.Ability(ability.Topic)
 		if had == nil || (had.Assumed && !s.shows(had.Topic)) {
 			ability.Since = next
@@ -126,7 +126,7 @@ func (h *History) Additions() int64 { return h.additions }
 // Seal takes in what was added, drops what is too old, and returns the result.
 func (h *History) Seal(now time.Time) *Snapshot {
 	h.Trim(now)
-	h.Head.Version = max(h.Head.Version, now.UnixNano()-1)
+	h.head.Version = max(h.head.Version, now.UnixNano()-1)
 	s := h.Snapshot()
 	h.counted.expire(h.windows.Start(now), now.Unix())
 	h.timed.expire(h.windows.Start(now), now.Unix())
@@ -140,19 +140,19 @@ func (h *History) Snapshot() *Snapshot {
 	for _, kept := range h.pages {
 		pages = append(pages, kept.parts...)
 	}
-	pages = append(pages, h.moreOffers.encode(h.Head.Writer, h.Head.Version)...)
+	pages = append(pages, h.moreOffers.encode(h.head.Writer, h.head.Version)...)
 	sortPages(pages)
-	return NewSnapshot(h.Head, pages)
+	return NewSnapshot(h.head, pages)
 }
 
 // encodePending moves the pending counts into their pages, at a new version.
 func (h *History) encodePending() {
 	h.placeHeldBack(h.counted)
 	h.placeHeldBack(h.timed)
-	h.Head.Version++
+	h.head.Version++
 	h.pending = 0
 	for _, kept := range h.pages {
-		kept.encode(h.Head.Writer, h.Head.Version, h.Head.Beat())
+		kept.encode(h.head.Writer, h.head.Version, h.head.Beat())
 	}
 }
 
@@ -160,12 +160,12 @@ func (h *History) encodePending() {
 // on. After the clock has been set back it also drops the future, and owns up to the loss.
 func (h *History) Trim(now time.Time) {
 	second := now.Unix()
-	if clock.SetBack(h.Head.Beat(), now) {
+	if clock.SetBack(h.head.Beat(), now) {
 		h.forgetFuture(second)
 	}
-	h.Head.BeatMilli = now.UnixMilli()
-	h.advanceKept(&h.Head.KeptFrom, record.Counts, second)
-	h.advanceKept(&h.Head.SummariesFrom, widestSummaries, second)
+	h.head.BeatMilli = now.UnixMilli()
+	h.advanceKept(&h.head.KeptFrom, record.Counts, second)
+	h.advanceKept(&h.head.SummariesFrom, widestSummaries, second)
 	h.dropPages(h.expired)
 }
 
@@ -176,7 +176,7 @@ const widestSummaries = record.Top
 func (h *History) forgetFuture(now int64) {
 	// The pages that hold this second stay, and may have counts in later ones.
 	present := record.Counts.PageAt(h.windows.Longest().Width(), now).Range()
-	head := &h.Head
+	head := &h.head
 	// After an earlier step back, those may lie past the last beat too.
 	head.LostBefore = min(max(head.LostBefore, head.Beat()+1), present.To)
 	head.Began = min(head.Began, now)
@@ -208,7 +208,7 @@ func (h *History) expired(id record.PageID) bool {
 	if id.Kind == record.Period {
 		return id.Range().To <= h.PeriodsFrom
 	}
-	return id.Range().To <= h.Head.Kept(id.Kind, id.Width)
+	return id.Range().To <= h.head.Kept(id.Kind, id.Width)
 }
 
 func (h *History) dropPages(unwanted func(record.PageID) bool) {

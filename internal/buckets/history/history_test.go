@@ -40,7 +40,7 @@ func TestTagsThatTheFirstReleaseDidNotCountBeginAtTheUpgrade(t *testing.T) {
 	for topic, lacks := range topics {
 		h := New(record.Head{Annex: record.Annex{Abilities: []record.Ability{{Topic: topic}}}}, hour, 1)
 		h.Resume(s)
-		require.Equal(t, lacks, h.Head.Lacks(topic, noon.Unix()), topic)
+		require.Equal(t, lacks, h.head.Lacks(topic, noon.Unix()), topic)
 	}
 	require.True(t, s.Head.Lacks(record.Topic{}.ByTags(series.Key("n").With("route", "/")), 0))
 	require.False(t, s.Head.Lacks(record.Topic{}.ByTags(code), 0))
@@ -50,7 +50,7 @@ func TestClockThatJumpsAheadAndBackIsALoss(t *testing.T) {
 	l := New(record.Head{}, hour, 1)
 	nextYear := noon.AddDate(1, 0, 0)
 	l.Add("n", 0, nextYear.Unix(), 1)
-	l.Head.Through = nextYear.Unix()
+	l.head.Through = nextYear.Unix()
 	ahead := l.Seal(nextYear)
 
 	l.Trim(noon)

@@ -22,7 +22,7 @@ type moreOffers struct {
 func (h *History) SetCandidacy(c record.Candidacy) {
 	var rest string
 	c.Keys, rest = cutLines(c.Keys, maxOffersInHead)
-	h.Head.Candidacy = c
+	h.head.Candidacy = c
 	if rest != h.moreOffers.text {
 		h.moreOffers = moreOffers{text: rest}
 	}
