@@ -69,8 +69,14 @@ func telegrafsStatsD(t *testing.T) statsdServer {
 		time.Sleep(50 * time.Millisecond)
 	}
 	return statsdServer{Process: p, addr: addr, orders: func() int64 {
-		time.Sleep(3 * time.Second)
-		return number(p.Log.String(), `(?m)^orders,.* value=(\d+)i`)
+		for last := int64(-1); ; { // until its queue is empty
+			time.Sleep(2500 * time.Millisecond)
+			total := number(p.Log.String(), `(?m)^orders,.* value=(\d+)i`)
+			if total == last {
+				return total
+			}
+			last = total
+		}
 	}}
 }
 
