@@ -106,6 +106,9 @@ func TestManyLogsRotation(t *testing.T) {
 	}
 	a := h.start()
 	time.Sleep(2 * time.Second)
+	idle := cpu(a.Process)
+	time.Sleep(3 * time.Second)
+	say("idle, with 15,000 files in the folder: %.1f %% of a core", 100*ratio(cpu(a.Process)-idle, 3*time.Second))
 
 	before, began := cpu(a.Process), time.Now()
 	rules := fmt.Sprintf("%s/*.log {\nrotate %d\ncreate\ncompress\n}\n", h.dir, generations)

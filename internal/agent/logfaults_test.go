@@ -19,6 +19,13 @@ func (m *machine) packWithZstd(text []byte, cutShort bool) []byte {
 	return packed
 }
 
+// flushBuffers comes before a stop that takes seconds, in which the world would write no buffer that is due.
+func (w *fleetWorld) flushBuffers() {
+	for _, m := range w.machines {
+		m.flush()
+	}
+}
+
 // stopWithLateLines has a server stamp its requests long before it logs them, before and during a stop of its agent.
 // The machine stays busy, since an agent that read those stamps again with no notes could not tell.
 func (s *fleetSimulation) stopWithLateLines(m *machine) {
@@ -39,14 +46,19 @@ func (s *fleetSimulation) stopWithLateLines(m *machine) {
 			return false
 		}
 		m.stop()
-		s.after(pick[int64](s, 2, 25, 90), func() {
-			m.start()
-			s.after(10, func() {
-				m.note("writes its lines in time")
-				m.late = 0
-			})
-		})
+		// A stop of one second is no longer than the time between two reads, and marks nothing.
+		s.after(1, func() { s.startWithLateLines(m) })
 		return true
+	})
+}
+
+func (s *fleetSimulation) startWithLateLines(m *machine) {
+	s.after(pick[int64](s, 2, 25, 90), func() {
+		m.start()
+		s.after(10, func() {
+			m.note("writes its lines in time")
+			m.late = 0
+		})
 	})
 }
 
@@ -57,6 +69,7 @@ func (s *fleetSimulation) restartWhileServing(m *machine) {
 	m.start()
 	s.after(5, func() {
 		m.note("stops, and serves on")
+		s.flushBuffers()
 		stopped := make(chan sums.Bill)
 		go func(p *process) { stopped <- p.Stop() }(m.process)
 		time.Sleep(time.Second)

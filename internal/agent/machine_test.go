@@ -288,6 +288,9 @@ func (m *machine) start() {
 func (m *machine) stop() {
 	m.note("stops")
 	p := m.process
+	if p.cfg.RetireOnStop {
+		m.flushBuffers()
+	}
 	m.bill(p.Stop().Totals)
 	m.process, m.endedAt, m.retired = nil, m.clock().Unix(), p.cfg.RetireOnStop
 }

@@ -168,7 +168,7 @@ func (s *fleetSimulation) cacheFault(m *machine) {
 func (s *fleetSimulation) logFault(m *machine) {
 	switch s.random.IntN(7) {
 	case 0, 1:
-		m.rotate(pick(s, renaming, copying, compressing))
+		m.rotate(pick(s, renaming, copying, compressing, withZstd, damaging))
 	case 2:
 		m.purge()
 	case 3, 4:
@@ -221,7 +221,7 @@ func (s *fleetSimulation) agentFault(m *machine) {
 			})
 		})
 	}
-	switch s.random.IntN(12) {
+	switch s.random.IntN(14) {
 	case 0:
 		s.halt(m)
 		s.restart(m, free)
@@ -265,6 +265,10 @@ func (s *fleetSimulation) agentFault(m *machine) {
 		// It stays busy, since an agent that read the wrong stamps again could not tell.
 		m.setClock(pick[int64](s, -1, 1) * (10 + s.random.Int64N(80)))
 		s.after(30, func() { m.setClock(0) })
+	case 12:
+		s.stopWithLateLines(m)
+	case 13:
+		s.restartWhileServing(m)
 	}
 }
 
@@ -415,7 +419,7 @@ func (s *fleetSimulation) retireAgain() {
 func (s *fleetSimulation) thrive(seconds int) {
 	for range seconds {
 		if s.oneIn(5) {
-			pick(s, s.machines...).rotate(pick(s, renaming, copying, compressing))
+			pick(s, s.machines...).rotate(pick(s, renaming, copying, compressing, withZstd))
 		}
 		reports := s.second(true)
 		require.Len(s.t, reports, 1)

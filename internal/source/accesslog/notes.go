@@ -22,7 +22,8 @@ const (
 )
 
 const (
-	// Notes with more than maxWholeEntries patterns and positions are split, into parts of about entriesPerPart or fewer.
+	// Notes with more than maxWholeEntries patterns and positions are split,
+	// into parts of about entriesPerPart or fewer.
 	maxWholeEntries = 64
 	entriesPerPart  = 32
 	maxParts        = 4096

@@ -131,7 +131,9 @@ func (o *outbox) takeFrom(s *sequence, limit int, bill *sums.Bill) {
 // partsOf returns the parts of a period's page.
 func (o *outbox) partsOf(id record.PageID) []*record.Page {
 	pages := o.committed.Pages
-	first, _ := slices.BinarySearchFunc(pages, id, func(p *record.Page, id record.PageID) int { return p.ID.Compare(id) })
+	first, _ := slices.BinarySearchFunc(pages, id, func(p *record.Page, id record.PageID) int {
+		return p.ID.Compare(id)
+	})
 	end := first
 	for end < len(pages) && pages[end].ID.First() == id {
 		end++

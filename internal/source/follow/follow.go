@@ -248,7 +248,9 @@ func (f *Follower) reachEnd(s *stream) {
 
 // misplace reports a backlog whose lines do not say when they were written.
 func (f *Follower) misplace(s *stream) {
-	unwatched := window.Range{From: s.Drained, To: f.poll.second() + 1}
+	// A line that was stamped just before the last read has counted in that second.
+	from := max(0, s.Drained-s.pattern.source.Counter.Grace)
+	unwatched := window.Range{From: from, To: f.poll.second() + 1}
 	f.poll.status.Misplaced = f.poll.status.Misplaced.With(unwatched)
 	f.log.Warn(s.Name, fmt.Errorf("%s: %w", s.Name, errMisplaced))
 }

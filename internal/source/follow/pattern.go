@@ -132,7 +132,8 @@ func Explain(name string, err error) error {
 	advice := ""
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		advice = ": add the user to the log's group (on Debian: usermod -aG adm " + userName() + ") and restart Telegraf"
+		advice = fmt.Sprintf(": add the user to the log's group (on Debian: usermod -aG adm %s) and restart Telegraf",
+			userName())
 	case errors.Is(err, syscall.EMFILE):
 		advice = ": allow Telegraf 3 open files for each log (with systemd: LimitNOFILE)"
 	}
