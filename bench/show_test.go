@@ -27,7 +27,7 @@ import (
 )
 
 // stillFor is how long the pages of a still fleet are kept, beyond what its windows need.
-const stillFor = 30 * time.Minute
+const stillFor = 15 * time.Minute
 
 // stillFleet is copies of one busy writer, which were published once. That is far quicker
 // than running as many. A reader is given the delay that makes its windows end where they do.

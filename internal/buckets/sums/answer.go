@@ -133,12 +133,17 @@ func (t *Tally) isSplitBy(r *groupResults, of kindOfCounter, tags []string, bySt
 	}
 	if t.query.Origin == record.Log {
 		return slices.ContainsFunc(t.everyone.heard, func(w *coverage.Writer) bool {
-			return slices.ContainsFunc(w.Head.Abilities, func(a record.Ability) bool { return !a.Assumed && hasTags(a.Topic) })
+			isListed := func(a record.Ability) bool { return !a.Assumed && hasTags(a.Topic) }
+			return slices.ContainsFunc(w.Head.Abilities, isListed)
 		})
 	}
 	// A counter that was idle is 0 under any filter, which is worth saying if it has had those tags.
-	known := t.query.Names.Tags[t.query.Origin][of.counter]
-	return len(t.splits[of]) == 0 && !slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(known, tag) })
+	wasIdle := len(t.splits[of]) == 0
+	return wasIdle && containsAll(t.query.Names.Tags[t.query.Origin][of.counter], tags)
+}
+
+func containsAll(list, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(list, name) })
 }
 
 // verdictOnTotal returns the coverage of all that passes the filter, of a counter in a stretch.
@@ -194,8 +199,11 @@ func (t *Tally) addSteps(c *Counter, r *groupResults, whole coverage.Stretch) {
 	}
 }
 
+// tagsOf returns the tags that a breakdown's figures depend on: its own, and the filter's.
+func (t *Tally) tagsOf(b *breakdown) []string { return sortedSet(slices.Concat(b.tags, t.filter.tags)) }
+
 func (t *Tally) breakdownFigures(b *breakdown, everyone *groupResults, answerable []kindOfCounter) Breakdown {
-	tags := sortedSet(slices.Concat(b.tags, t.filter.tags))
+	tags := t.tagsOf(b)
 	names := tags
 	if b.byStatus {
 		names = append(slices.Clip(tags), question.Status)
@@ -239,7 +247,7 @@ func (t *Tally) groupRows(b *breakdown, g *hostGroup, r *groupResults, figures [
 		}
 		s := *t.stretches[of.kind]
 		column := slices.Index(b.Counters, of.counter)
-		for i, verdict := range t.verdictsOnRows(b, r, s, of, keys) {
+		for i, verdict := range t.verdictsOnRows(b, r, of, keys) {
 			f := rows[i].Figures[of.counter]
 			r.fill(&f, s, of.counter, g.rows[keys[i]][column], verdict)
 			rows[i].Figures[of.counter] = f
@@ -271,7 +279,8 @@ func (b *breakdown) listedRows(g *hostGroup, figures []kindOfCounter) []rowKey {
 	return keys
 }
 
-func (t *Tally) verdictsOnRows(b *breakdown, r *groupResults, s coverage.Stretch, of kindOfCounter, keys []rowKey) []coverage.Coverage {
+func (t *Tally) verdictsOnRows(b *breakdown, r *groupResults, of kindOfCounter, keys []rowKey) []coverage.Coverage {
+	s := *t.stretches[of.kind]
 	if len(b.tags) == 0 {
 		return slices.Repeat([]coverage.Coverage{t.verdictOnTotal(r, s, of.counter)}, len(keys))
 	}
@@ -286,6 +295,6 @@ func (t *Tally) verdictsOnRows(b *breakdown, r *groupResults, s coverage.Stretch
 		// Under a filter on tags, "other" also has series that the filter would have left out.
 		selections[i].Rest = key.tags == b.rest && len(t.filter.tags) == 0
 	}
-	figure := coverage.Figure{Stretch: s, Series: series.Key(of.counter), Tags: sortedSet(slices.Concat(b.tags, t.filter.tags))}
+	figure := coverage.Figure{Stretch: s, Series: series.Key(of.counter), Tags: t.tagsOf(b)}
 	return r.verdicts.OfSelections(figure, selections)
 }

@@ -75,11 +75,8 @@ func newBreakdown(g Grouping, f *filter, everyone *hostGroup) (*breakdown, error
 		case isStatus:
 			b.byStatus = true
 		case isCounter:
-			return nil, question.Errorf("--by counter: each counter has its own figures; --where counter=NAME picks one")
+			return nil, question.Errorf("--by counter: counters are never added up; --where counter=NAME picks one")
 		}
-	}
-	if b.hasLatency() {
-		b.room = MaxTimedRows
 	}
 	b.rest = strings.Join(slices.Repeat([]string{series.Other}, len(b.tags)), valueSeparator)
 

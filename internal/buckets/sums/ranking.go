@@ -22,8 +22,7 @@ func (t *Tally) canFilterSummary(topic record.Topic) bool {
 	if f.byStatus && !f.allowsOnlyErrors() {
 		return false
 	}
-	ranked := rankedNames(topic)
-	return !slices.ContainsFunc(f.tags, func(tag string) bool { return !slices.Contains(ranked, tag) })
+	return containsAll(rankedNames(topic), f.tags)
 }
 
 // rankedNames returns the name of a topic's items, or the names of their two halves.

@@ -125,7 +125,8 @@ func (t *Table) latencies(r results, name string, all []weighted[*seriesColumns]
 		for i, verdict := range r.verdicts.OfSeries(s, t.foldings(s, rows)) {
 			h := t.latency.histogram(inWindow, rows[i].Parts)
 			r.setThresholds(h, s, name)
-			latencies[i*len(stretches)+w] = Latency{Scope: r.scope(s.Length(), verdict), Series: rows[i].Key, Histogram: h}
+			scope := r.scope(s.Length(), verdict)
+			latencies[i*len(stretches)+w] = Latency{Scope: scope, Series: rows[i].Key, Histogram: h}
 		}
 	}
 	return latencies

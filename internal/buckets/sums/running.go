@@ -94,8 +94,8 @@ func newRunningTotals(kind record.Kind, room int, lengths []window.Length, endsL
 
 // window returns the totals that go with a stretch.
 func (r *runningTotals) window(s coverage.Stretch) *windowTotals {
-	i := slices.IndexFunc(r.windows, func(w windowTotals) bool { return w.endsLike == s.Kind && w.length == s.Length() })
-	return &r.windows[i]
+	matches := func(w windowTotals) bool { return w.endsLike == s.Kind && w.length == s.Length() }
+	return &r.windows[slices.IndexFunc(r.windows, matches)]
 }
 
 func (r *runningTotals) replace(old, next *record.Page) (err error) {
@@ -250,7 +250,8 @@ func (r *runningTotals) move(end int64) {
 		w := &r.windows[i]
 		span := w.endsLike.Span(w.length, end)
 		width := r.kind.Width(w.length)
-		w.Move(span.From, span.To, func(from, to int64) iter.Seq[counter.Block] { return r.overlapping(width, from, to) })
+		blocks := func(from, to int64) iter.Seq[counter.Block] { return r.overlapping(width, from, to) }
+		w.Move(span.From, span.To, blocks)
 	}
 }
 
@@ -277,7 +278,8 @@ func (r *runningTotals) weighed() map[string][]weighted[*seriesColumns] {
 	for key, s := range r.series.Values {
 		weight := r.weight(s)
 		if weight > 0 {
-			all[key.Counter()] = append(all[key.Counter()], weighted[*seriesColumns]{Key: key, Weight: weight, Value: s})
+			name := key.Counter()
+			all[name] = append(all[name], weighted[*seriesColumns]{Key: key, Weight: weight, Value: s})
 		}
 	}
 	return all

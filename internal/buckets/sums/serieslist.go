@@ -79,10 +79,11 @@ func (t *Tally) listSeries(a *Answer, r *groupResults, answerable []kindOfCounte
 			var f Figures
 			r.fill(&f, s, of.counter, sumOfParts(lines[i].Parts), verdict)
 			scope := r.scope(t.query.Window, verdict)
+			key := lines[i].Key
 			if f.Count != nil {
-				a.Totals = append(a.Totals, Total{Scope: scope, Series: lines[i].Key, Web: listed.Web, ByClass: f.Count.ByClass})
+				a.Totals = append(a.Totals, Total{Scope: scope, Series: key, Web: listed.Web, ByClass: f.Count.ByClass})
 			} else {
-				a.Latencies = append(a.Latencies, Latency{Scope: scope, Series: lines[i].Key, Histogram: f.Timing.Histogram})
+				a.Latencies = append(a.Latencies, Latency{Scope: scope, Series: key, Histogram: f.Timing.Histogram})
 			}
 		}
 	}

@@ -103,6 +103,9 @@ func NewTally(q Query, fleet coverage.Fleet, maxSeries int) (*Tally, error) {
 		if err != nil {
 			return nil, err
 		}
+		if b.hasLatency() && t.stretches[record.Latency] != nil {
+			b.room = MaxTimedRows
+		}
 		t.breakdowns = append(t.breakdowns, b)
 		t.needsFolds = t.needsFolds || len(b.tags) > 0
 	}
@@ -222,7 +225,8 @@ func (t *Tally) TellsHostsApart() bool {
 	if t.filter.hasRole(t.filter.writerNames, isHost, isWriter) {
 		return true
 	}
-	return slices.ContainsFunc(t.breakdowns, func(b *breakdown) bool { return t.filter.hasRole(b.By, isHost, isWriter) })
+	isByHost := func(b *breakdown) bool { return t.filter.hasRole(b.By, isHost, isWriter) }
+	return slices.ContainsFunc(t.breakdowns, isByHost)
 }
 
 // Lack says that a writer's page could not be had, or could not be used.

@@ -33,8 +33,8 @@ func writerOf(id record.WriterID, maxSeries int, keys ...series.Key) *history.Sn
 	return h.Seal(time.Unix(noon+60, 0))
 }
 
-// answerOf answers a query about the minute after noon.
-func answerOf(t *testing.T, q Query, writers ...*history.Snapshot) Answer {
+// tallyOf begins the answer to a query about the minute after noon.
+func tallyOf(t *testing.T, q Query, writers ...*history.Snapshot) *Tally {
 	fleet := coverage.Fleet{Origin: record.App, Now: noon + 60}
 	for _, s := range writers {
 		fleet.Writers = append(fleet.Writers, &coverage.Writer{Head: s.Head, Heard: noon + 60})
@@ -42,6 +42,14 @@ func answerOf(t *testing.T, q Query, writers ...*history.Snapshot) Answer {
 	q.Origin, q.End, q.Window, q.Kinds = record.App, noon+60, 60, []record.Kind{record.Counts}
 	tally, err := NewTally(q, fleet, 100)
 	require.NoError(t, err)
+	return tally
+}
+
+func answerOf(t *testing.T, q Query, writers ...*history.Snapshot) Answer {
+	return finish(t, tallyOf(t, q, writers...), writers...)
+}
+
+func finish(t *testing.T, tally *Tally, writers ...*history.Snapshot) Answer {
 	adder := tally.NewAdder()
 	for _, s := range writers {
 		require.NoError(t, adder.Add(s.Head.Writer, s.Pages))
@@ -93,13 +101,11 @@ func TestAWriterThatDoesNotSayWhatItFoldedMarksEveryTag(t *testing.T) {
 }
 
 func TestRowsPastTheLimitGoToOther(t *testing.T) {
-	var keys []series.Key
-	for i := range MaxTimedRows + 5 {
-		keys = append(keys, tagged(i))
-	}
-	a := answerOf(t, Query{Groupings: byTag("v")}, writerOf(1, len(keys), keys...))
-	assert.Len(t, a.Breakdowns[0].Rows, MaxTimedRows+1)
-	assert.Equal(t, "5 missing=0", rowsOf(a.Breakdowns[0])[series.Other])
+	w := writerOf(1, 10, tagged(1), tagged(2), tagged(3), tagged(4), tagged(1))
+	tally := tallyOf(t, Query{Groupings: byTag("v")}, w)
+	tally.breakdowns[0].room = 2
+	a := finish(t, tally, w)
+	assert.Equal(t, map[string]string{"1": "2 missing=0", "2": "1 missing=0", series.Other: "2 missing=0"}, rowsOf(a.Breakdowns[0]))
 	assert.Equal(t, []Omission{{Cause: TooManyRows, Names: []string{"v"}}}, a.Omissions)
 }
 

@@ -117,8 +117,11 @@ func (a *Answerer) Writers(since int64) []Status {
 		}
 	}
 	slices.SortFunc(list, func(x, y Status) int {
-		a, b := &x.Head, &y.Head
-		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.StartedNano, b.StartedNano), cmp.Compare(a.Writer, b.Writer))
+		return cmp.Or(
+			cmp.Compare(x.Head.Host, y.Head.Host),
+			cmp.Compare(x.Head.StartedNano, y.Head.StartedNano),
+			cmp.Compare(x.Head.Writer, y.Head.Writer),
+		)
 	})
 	return list
 }

@@ -55,7 +55,8 @@ func (k *keptPages) fill(requests []*pageRequest) []*pageRequest {
 	})
 }
 
-// store keeps the pages that are wanted. If the servers had their time, it also remembers which requests they did not meet.
+// store keeps the pages that are wanted. If the servers had their time, it also remembers
+// which requests they did not meet.
 func (k *keptPages) store(requests []*pageRequest, wanted func(record.PageID) bool, serversHadTime bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
