@@ -126,7 +126,7 @@ func runShow(args []string) error {
 	if err != nil {
 		return err
 	}
-	paceCollector()
+	paceCollectorWithRoom(questionRoom)
 	defer v.close()
 	if v.watch && !v.asJSON && screen.IsTerminal(os.Stdout) {
 		return v.redraw(blocks)

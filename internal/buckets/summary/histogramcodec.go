@@ -2,6 +2,7 @@ package summary
 
 import (
 	"encoding/binary"
+	"math"
 	"time"
 )
 
@@ -37,14 +38,19 @@ func (h *Histogram) AppendTo(to []byte) []byte {
 func (h *Histogram) Merge(encoded []byte) {
 	bins := ReadHistogram(encoded, h.AddTotal, h.AddWithin)
 	for bins.More() {
-		h.AddBin(bins.Next())
+		bin, n := bins.Next()
+		if n > 0 {
+			count := h.fill(bin)
+			*count = int64(min(uint64(*count)+uint64(n), math.MaxInt64)) // AddBin, without a call for each bin
+		}
 	}
 }
 
 // EncodedBins is the bins of an encoded histogram that are still to be read.
 type EncodedBins struct {
-	rest decoder
-	last int64
+	encoded []byte
+	at      int
+	last    int64
 }
 
 // ReadHistogram passes on the total and the thresholds of an encoded histogram, and returns its bins.
@@ -57,19 +63,39 @@ func ReadHistogram(encoded []byte, total func(micros, nanos int64), within func(
 		threshold := time.Duration(min(d.number(), maxThresholdMicros)) * time.Microsecond
 		within(Within{Threshold: threshold, N: d.number()})
 	}
-	return EncodedBins{rest: d}
+	return EncodedBins{encoded: d}
 }
 
 // More reports whether there is a next bin.
-func (b *EncodedBins) More() bool { return len(b.rest) > 0 }
+func (b *EncodedBins) More() bool { return b.at < len(b.encoded) }
 
 // Next returns a bin and its count.
+//
+// Nearly always a step and its count are a byte each. Whether a count follows is then as good as
+// random, so that case has no branch on it. By BenchmarkHistogramMerge that takes a third off
+// merging, which is half of show's work.
 func (b *EncodedBins) Next() (bin int, n int64) {
-	step := b.rest.number()
+	var step int64
+	rest := b.encoded[b.at:]
+	if len(rest) >= 2 && rest[0]|rest[1] < 0x80 {
+		step = int64(rest[0])
+		follows := step & countFollows
+		n = 1 + follows*(int64(rest[1])-1)
+		b.at += 1 + int(follows)
+	} else {
+		step, n = b.nextOfAnySize()
+	}
+	b.last = min(b.last+step>>1, Bins-1)
+	return int(b.last), n
+}
+
+func (b *EncodedBins) nextOfAnySize() (step, n int64) {
+	rest := decoder(b.encoded[b.at:])
+	step = rest.number()
 	n = 1
 	if step%2 == countFollows {
-		n = b.rest.number()
+		n = rest.number()
 	}
-	b.last = min(b.last+step/2, Bins-1)
-	return int(b.last), n
+	b.at = len(b.encoded) - len(rest)
+	return step, n
 }

@@ -1,6 +1,7 @@
 package sums
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -80,10 +81,11 @@ type Answer struct {
 
 // Counter returns the one of a name, which has no figures if the answer lacks it.
 func (a Answer) Counter(name string) Counter {
-	for _, c := range a.Counters {
-		if c.Name == name {
-			return c
-		}
+	i, found := slices.BinarySearchFunc(a.Counters, name, func(c Counter, name string) int {
+		return cmp.Compare(c.Name, name)
+	})
+	if found {
+		return a.Counters[i]
 	}
 	return Counter{Name: name}
 }
