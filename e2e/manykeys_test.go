@@ -26,11 +26,23 @@ func TestTenThousandLongKeysLeaveTheHostsLogInTheFleet(t *testing.T) {
 	reporter := testbed.NewAgent(t, testbed.Release020.Command(t), "--servers", cache.Addr, "--prefix", "web",
 		"--hostname", "old", "--log", s.log("old"), "--state-file", s.state("old"))
 	testbed.Eventually(t, func() error { return expect(reporter.Gather().Health("servers_up") > 0, "0.2.0 has not joined") })
-	a := s.agent("new", cache.Addr, "--template", "orders_{customer}", "--max-series", "10")
+	config := fmt.Sprintf(`
+		[[inputs.trailcount]]
+		  servers = [%q]
+		  prefix = "web"
+		  hostname = "new"
+		  state_file = %q
+		  max_series = 10
+		  timeout = "10s"
+		  [[inputs.trailcount.access_log]]
+		    files = [%q]
+		  [[inputs.trailcount.bucket]]
+		    templates = ["orders_{customer}"]`, cache.Addr, s.state("new"), s.log("new"))
+	a := testbed.NewAgent(t, binary, "--config", testbed.WriteFile(t, s.dir, "new.conf", config))
 	testbed.Eventually(t, func() error {
 		points := a.Gather()
 		found := points.Health("series_count") >= keys && len(points.Where("trailcount", "counter=orders")) > 0
-		return expect(found, "the keys have not been found")
+		return expect(found, "the keys have not been found: %v", points.Where("trailcount_health"))
 	})
 
 	s.serve("new")

@@ -31,6 +31,8 @@ type fleetWorld struct {
 	machines []*machine
 	lines    int
 	verdicts verdicts
+	// bundles makes each reporter, from its second gather on, treat the fleet as a large one.
+	bundles bool
 	// outageAt is the last second in which no server answered.
 	outageAt int64
 
@@ -125,6 +127,10 @@ func (w *fleetWorld) gather() (reports []sums.Report) {
 	}
 	gathering.Wait()
 	for i, m := range asked {
+		if reader := m.process.fleet.reader; reader != nil && w.bundles {
+			m.process.fleet.stopReading()
+			reader.BundleFrom = 0
+		}
 		m.bill(results[i].Periods.Totals)
 		// Alone, a host cannot know that its clock is wrong.
 		if m.drift.Load() == 0 {

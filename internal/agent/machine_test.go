@@ -79,6 +79,8 @@ type machine struct {
 	process *process // nil while no agent runs
 	writers []record.WriterID
 	cutOff  atomic.Bool
+	// losesReplies makes each write seem to fail, though the server has taken it.
+	losesReplies atomic.Bool
 	// ungathered is set while Telegraf hangs.
 	ungathered bool
 
@@ -135,7 +137,11 @@ func (w wire) Set(ctx context.Context, key string, value []byte, expiry time.Dur
 	if err := w.travel(ctx); err != nil {
 		return err
 	}
-	return w.server.Set(ctx, key, value, expiry)
+	err := w.server.Set(ctx, key, value, expiry)
+	if err == nil && w.machine.losesReplies.Load() {
+		return simcache.ErrDown
+	}
+	return err
 }
 
 func (w wire) CompareAndSwap(ctx context.Context, key string, item mempool.Item, expiry time.Duration) error {

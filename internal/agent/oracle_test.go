@@ -83,7 +83,7 @@ func (m *machine) notesOnRecord() bool {
 }
 
 func (m *machine) noteVoice() {
-	if m.process == nil || !m.process.counting() || m.cutOff.Load() || m.process.commands.Load() < 1<<30 {
+	if m.process == nil || !m.process.counting() || m.cutOff.Load() || m.losesReplies.Load() || m.process.commands.Load() < 1<<30 {
 		m.muteAt = time.Now().Unix()
 	}
 }

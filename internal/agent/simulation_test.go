@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"math"
@@ -53,6 +54,7 @@ func newFleetSimulation(w *fleetWorld) *fleetSimulation {
 	if s.oneIn(25) {
 		s.usual.windows[1] = 6 * time.Minute
 	}
+	s.bundles = s.oneIn(2)
 	s.onlooker = newOnlooker(w, s.usual)
 	for i := range pick(s, 2, 3, 3) {
 		s.join(fmt.Sprint("web-", i))
@@ -141,8 +143,8 @@ func (s *fleetSimulation) cacheFault(m *machine) {
 			do(server)
 		}
 	}
-	kind := s.random.IntN(5)
-	if kind <= 2 {
+	kind := s.random.IntN(8)
+	if kind <= 4 {
 		s.lossAt = time.Now().Unix()
 	}
 	switch kind {
@@ -155,10 +157,27 @@ func (s *fleetSimulation) cacheFault(m *machine) {
 	case 2:
 		each("killed", func(server *simulatedServer) { server.Down.Store(true); server.Flush() })
 		s.after(15, func() { each("back", func(server *simulatedServer) { server.Down.Store(false) }) })
-	case 3:
+	case 3: // which spares heads and rosters, whose loss would have every writer put back all of its pages
+		each("evicted of cold pages", func(server *simulatedServer) {
+			server.Damage(func(value []byte) []byte {
+				if isPage := bytes.HasPrefix(value, []byte("tcP")) || bytes.HasPrefix(value, []byte("tcQ")); isPage && s.oneIn(2) {
+					return nil
+				}
+				return value
+			})
+		})
+	case 4:
+		each("garbled", func(server *simulatedServer) {
+			server.Damage(func(value []byte) []byte { return pick(s, value, value, value, value[:len(value)/2]) })
+		})
+	case 5:
+		m.note("loses replies")
+		m.losesReplies.Store(true)
+		s.after(15, func() { m.note("gets replies"); m.losesReplies.Store(false) })
+	case 6:
 		each("hung", func(server *simulatedServer) { server.hung.Store(true) })
 		s.after(15, func() { each("awake", func(server *simulatedServer) { server.hung.Store(false) }) })
-	case 4:
+	case 7:
 		m.note("is cut off")
 		m.cutOff.Store(true)
 		s.after(25, func() { m.note("is connected"); m.cutOff.Store(false) })

@@ -222,7 +222,8 @@ func OnServer(head record.Head, refilledAt int64) record.Head {
 // for readers to tell which points the writer belongs in, and that its counts are lost.
 func Unpublishable(head record.Head) record.Head {
 	head.Pages = nil
-	head.Abilities = slices.DeleteFunc(slices.Clone(head.Abilities), func(a record.Ability) bool { return a.Detail != "" })
+	isDetail := func(a record.Ability) bool { return a.Detail != "" }
+	head.Abilities = slices.DeleteFunc(slices.Clone(head.Abilities), isDetail)
 	head.LostBefore = max(head.LostBefore, head.Beat()+1)
 	return head
 }

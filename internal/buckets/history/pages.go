@@ -185,7 +185,8 @@ func (o *openPage) byName(first, end int) []int32 {
 		numbers = append(numbers, int32(number))
 	}
 	slices.SortFunc(numbers, func(a, b int32) int {
-		x, y := &o.columns[a], &o.columns[b]
+		x := &o.columns[a]
+		y := &o.columns[b]
 		return cmp.Or(cmp.Compare(x.Series, y.Series), cmp.Compare(x.Class, y.Class))
 	})
 	return numbers

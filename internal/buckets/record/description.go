@@ -48,13 +48,15 @@ func NewLabels(values map[string]string) (Labels, error) {
 func (l Label) validate() error {
 	switch {
 	case !series.IsClean(l.Name) || strings.ContainsAny(l.Name, " ,=!+"):
-		return fmt.Errorf("the name %.80q must be 1 to 255 bytes of printable text, with no space and none of \\,=!+", l.Name)
+		return fmt.Errorf(
+			"the name %.80q must be 1 to 255 bytes of printable text, with no space and none of \\,=!+", l.Name)
 	case slices.Contains(builtinNames, strings.ToLower(l.Name)):
 		return fmt.Errorf("the name %q is built in: choose one that is not among %v", l.Name, builtinNames)
 	case strings.Contains(l.Value, "${"): // every host would have the same value
 		return fmt.Errorf("%s: %.80q names an environment variable that is not set", l.Name, l.Value)
 	case !series.IsClean(l.Value):
-		return fmt.Errorf("%s: the value %.80q must be 1 to 255 bytes of printable text, with no backslash", l.Name, l.Value)
+		return fmt.Errorf(
+			"%s: the value %.80q must be 1 to 255 bytes of printable text, with no backslash", l.Name, l.Value)
 	}
 	return nil
 }

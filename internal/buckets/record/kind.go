@@ -53,20 +53,20 @@ type traits struct {
 }
 
 var kindTraits = [...]traits{
-	Counts:  {name: "counts", rows: Rows, shortWidth: window.Fine, windowed: true, published: true},
-	Folds:   {name: "folds", rows: Rows, shortWidth: window.Fine, windowed: true, published: true},
-	Latency: {name: "latency", rows: 1, shortWidth: window.Fine, windowed: true, published: true, summariesPerPart: 100},
+	Counts:  {name: "counts", rows: Rows, shortWidth: 1, windowed: true, published: true},
+	Folds:   {name: "folds", rows: Rows, shortWidth: 1, windowed: true, published: true},
+	Latency: {name: "latency", rows: 1, shortWidth: 1, windowed: true, published: true, summariesPerPart: 100},
 	Top:     {name: "top", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
-	Period:  {name: "period", rows: 1, shortWidth: window.Fine},
-	Offers:  {name: "offers", rows: 1, shortWidth: window.Fine, text: true, published: true},
-	Notes:   {name: "notes", rows: 1, shortWidth: window.Fine, text: true, published: true},
+	Period:  {name: "period", rows: 1, shortWidth: 1},
+	Offers:  {name: "offers", rows: 1, shortWidth: 1, text: true, published: true},
+	Notes:   {name: "notes", rows: 1, shortWidth: 1, text: true, published: true},
 
 	Pairs:    {name: "pairs", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 4},
 	Distinct: {name: "distinct", rows: 1, shortWidth: 10, windowed: true, published: true, summariesPerPart: 100},
 }
 
 // unknownTraits are those of a kind that a later release has added.
-var unknownTraits = traits{rows: 1, shortWidth: window.Fine}
+var unknownTraits = traits{rows: 1, shortWidth: 1}
 
 const (
 	// KindLimit is above the number of every known kind, for arrays that have a place for each.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/testbed"
 	"github.com/trailcount/trailcount/mempool"
@@ -216,15 +217,16 @@ func TestBadRecordsAreSkippedAndMended(t *testing.T) {
 }
 
 func TestAPageThatTheServerRefusesIsAWarningAndMissing(t *testing.T) {
-	w, _ := busyFleet(t, 1, "-I", "16k", "-o", "slab_chunk_max=16")
+	w, _ := busyFleet(t, 1, "-I", "512k")
 	h := w.bystander()
 	var warnings []string
 	h.cache.Log = warn.New(func(text string) { warnings = append(warnings, text) })
-	for i := range 200 {
-		h.ledger.Add(series.Key(fmt.Sprintf("%0200d", i)), 0, w.now.Unix(), 1)
+	for i := range 1600 { // a page of over 800 kB
+		for second := range int64(60) {
+			h.ledger.Add(series.Key(fmt.Sprint("n", i)), 0, window.Floor(w.now.Unix(), 60)-1-second, 1<<60)
+		}
 	}
-	for _, p := range w.run(5, 1) {
-		require.Equal(t, 1, p.Missing)
-	}
+	hour := w.run(5, 1)[1]
+	require.Equal(t, 1, hour.Missing)
 	require.Contains(t, fmt.Sprint(warnings), "too large")
 }
