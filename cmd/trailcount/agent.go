@@ -33,7 +33,7 @@ func runAgent(args []string) error {
 		return err
 	}
 	for _, b := range blocks {
-		if len(b.Memcached.Servers)+len(b.Logs)+len(b.Sources) == 0 {
+		if len(b.Memcached.Servers) == 0 && !b.CountsAnything() {
 			say("W!", "there is nothing to count: give --log, --statsd, --servers or --config (see trailcount --help)")
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/trailcount/trailcount/internal/output/replay"
 	"github.com/trailcount/trailcount/internal/output/screen"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 )
 
 const replayUsage = `Usage: trailcount replay [flags] FILE…
@@ -78,7 +79,7 @@ func (o *replayOptions) read() (*replay.Replay, error) {
 		progress.Erase()
 		say("W!", message)
 	})
-	r, err := replay.New(o.config(block), block.Logs[0].Kind, log)
+	r, err := replay.New(o.config(block), accesslog.Of(block.Sources).Logs[0].Kind, log)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +98,11 @@ func (o *replayOptions) config(block *agent.Config) replay.Config {
 		Prefix:    string(block.Prefix),
 		Host:      block.Hostname,
 		Every:     time.Duration(o.every),
-		Period:    block.Period,
+		Period:    accesslog.Of(block.Sources).Period,
 		MaxSeries: block.MaxSeries,
 	}
 	// Periods are a host's own, and windows the fleet's, so one set of logs seldom gives both.
-	if block.Period == 0 || o.given("every", "windows") != "" {
+	if cfg.Period == 0 || o.given("every", "windows") != "" {
 		cfg.Windows = block.Windows.Lengths
 	}
 	return cfg

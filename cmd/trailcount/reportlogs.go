@@ -26,7 +26,7 @@ func (o *reportOptions) logs() (logs []report.Log, unread []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	tables := block.Logs
+	tables := accesslog.Of(block.Sources).Logs
 	if o.configFile != "" {
 		tables, err = o.configuredTables()
 		if err != nil {
@@ -63,7 +63,7 @@ func (o *reportOptions) configuredTables() ([]accesslog.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks = slices.DeleteFunc(blocks, func(b *agent.Config) bool { return len(b.Logs) == 0 })
+	blocks = slices.DeleteFunc(blocks, func(b *agent.Config) bool { return accesslog.Of(b.Sources).Empty() })
 	if len(blocks) == 0 {
 		return nil, fmt.Errorf("%s has no [[inputs.trailcount.access_log]] table", o.configFile)
 	}
@@ -74,7 +74,7 @@ func (o *reportOptions) configuredTables() ([]accesslog.Log, error) {
 	for _, block := range blocks {
 		prefixes = append(prefixes, string(block.Prefix))
 		if !choosing || string(block.Prefix) == o.block.Prefix {
-			tables = append(tables, block.Logs...)
+			tables = append(tables, accesslog.Of(block.Sources).Logs...)
 		}
 	}
 	choices := strings.Join(prefixes, " or ")

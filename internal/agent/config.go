@@ -5,28 +5,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/window"
-	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source"
-	"github.com/trailcount/trailcount/internal/source/accesslog"
-	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/internal/store/writer"
 	"github.com/trailcount/trailcount/mempool"
-)
-
-// Report says when an agent emits the fleet's points.
-type Report = fleetcache.Policy
-
-// The values of the option report.
-const (
-	Auto   = fleetcache.Auto
-	Always = fleetcache.Always
-	Never  = fleetcache.Never
 )
 
 // Config is one block of options, checked and with its defaults filled in.
@@ -35,20 +21,14 @@ type Config struct {
 	Memcached     mempool.Config
 	Prefix        record.Prefix
 	Windows       window.Set
-	Report        Report
+	Report        fleetcache.Policy
 	Hostname      string
 	Labels        record.Labels
 	ExpectedHosts int
 	MaxSeries     int
 	StateFile     string
-
-	Keys              []appkeys.Key
-	DiscoveryInterval time.Duration
-	Logs              []accesslog.Log
-	// Period is 0 if there are none.
-	Period       window.Length
-	RetireOnStop bool
-	Sources      []source.Options
+	RetireOnStop  bool
+	Sources       []source.Options
 }
 
 // Connect returns the pool, which is nil if there are no servers.
@@ -79,9 +59,12 @@ func (c *Config) env(pool *mempool.Pool, cache *fleetcache.Cache) *source.Env {
 	return &source.Env{Host: host, Prefix: c.Prefix, Pool: pool, Log: cache.Log, Reports: c.Report}
 }
 
-// KeysOn returns what reading the keys from a pool needs.
-func (c *Config) KeysOn(pool *mempool.Pool, log *warn.Log) *appkeys.Config {
-	return appkeys.Options{Keys: c.Keys, DiscoveryInterval: c.DiscoveryInterval}.On(pool, c.Prefix, c.Host(nil), log)
+// CountsAnything reports whether the block has any input of its own. If not, it can only report.
+func (c *Config) CountsAnything() bool {
+	return slices.ContainsFunc(c.Sources, func(options source.Options) bool {
+		list, isList := options.(source.List)
+		return !isList || !list.Empty()
+	})
 }
 
 // CheckLabels refuses a label with the name of a source's tag, which a question could not tell from it.

@@ -68,6 +68,11 @@ type Reporter interface {
 	Stop()
 }
 
+// List is options that every block has, since their fields are in every health point, and that may list nothing.
+type List interface {
+	Empty() bool
+}
+
 // Tagged is options that split counts by tags, or rank items. A label cannot have any of their names.
 type Tagged interface {
 	TagNames() []string

@@ -13,6 +13,7 @@ import (
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/process/warn"
 	"github.com/trailcount/trailcount/internal/source"
+	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 	"github.com/trailcount/trailcount/mempool"
 )
@@ -54,7 +55,7 @@ func (r *Report) Block(ctx context.Context, cfg *agent.Config) {
 		r.ok(fmt.Sprintf("prefix %s, windows %v", cfg.Prefix, cfg.Windows.Lengths))
 	}
 	r.memcached(ctx, cfg)
-	for _, log := range cfg.Logs {
+	for _, log := range accesslog.Of(cfg.Sources).Logs {
 		r.log(log, cfg.Windows)
 	}
 	for _, options := range cfg.Sources {
@@ -62,7 +63,7 @@ func (r *Report) Block(ctx context.Context, cfg *agent.Config) {
 			checker.Check(ctx, findings{r})
 		}
 	}
-	if len(cfg.Logs)+len(cfg.Keys)+len(cfg.Sources) > 0 {
+	if cfg.CountsAnything() {
 		r.stateFile(cfg)
 	}
 }

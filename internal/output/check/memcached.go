@@ -10,6 +10,7 @@ import (
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/process/warn"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -27,7 +28,7 @@ func (r *Report) memcached(ctx context.Context, cfg *agent.Config) {
 		return
 	}
 	defer pool.Close()
-	keys := cfg.KeysOn(nil, warn.New(r.warn))
+	keys := appkeys.Of(cfg.Sources).On(nil, cfg.Prefix, cfg.Host(nil), warn.New(r.warn))
 	for _, s := range pool.Servers() {
 		if r.server(ctx, s, cfg) {
 			keys.Servers = append(keys.Servers, s)

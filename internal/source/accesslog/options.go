@@ -10,6 +10,9 @@ import (
 // Of returns the logs among a block's sources.
 func Of(sources []source.Options) Options { return source.Find[Options](sources) }
 
+// Empty makes the logs a [source.List].
+func (o Options) Empty() bool { return len(o.Logs) == 0 }
+
 // TagNames makes the logs [source.Tagged].
 func (o Options) TagNames() []string {
 	var names []string

@@ -9,6 +9,9 @@ import (
 // Of returns the keys among a block's sources.
 func Of(sources []source.Options) Options { return source.Find[Options](sources) }
 
+// Empty makes the keys a [source.List].
+func (o Options) Empty() bool { return len(o.Keys) == 0 }
+
 // TagNames makes the keys [source.Tagged].
 func (o Options) TagNames() []string {
 	var names []string

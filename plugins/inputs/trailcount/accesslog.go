@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
+	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/accesslog"
 	"github.com/trailcount/trailcount/internal/source/datagram"
 	"github.com/trailcount/trailcount/internal/source/follow"
@@ -34,6 +36,11 @@ type AccessLog struct {
 }
 
 func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
+	period, err := window.NewPeriod(time.Duration(t.Period))
+	if err != nil {
+		return err
+	}
+	options := accesslog.Options{Period: period}
 	var earlier []string
 	for _, table := range t.AccessLogs {
 		if err := table.vet("an access_log", t.Log); err != nil {
@@ -47,7 +54,7 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 		if err != nil {
 			return err
 		}
-		c.Logs = append(c.Logs, accesslog.Log{
+		options.Logs = append(options.Logs, accesslog.Log{
 			Patterns: patterns,
 			Optional: table.Optional,
 			Sockets:  sockets,
@@ -55,7 +62,7 @@ func (t *Trailcount) checkAccessLogs(c *agent.Config) error {
 		})
 		earlier = append(earlier, table.Files...)
 	}
-	c.Sources = append(c.Sources, accesslog.Options{Logs: c.Logs, Period: c.Period})
+	c.Sources = append(c.Sources, options)
 	return nil
 }
 

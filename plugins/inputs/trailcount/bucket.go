@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/trailcount/trailcount/internal/agent"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
@@ -21,6 +22,10 @@ type Bucket struct {
 }
 
 func (t *Trailcount) checkBuckets(c *agent.Config) error {
+	options := appkeys.Options{DiscoveryInterval: time.Duration(t.DiscoveryInterval)}
+	if options.DiscoveryInterval < time.Second {
+		return fmt.Errorf("discovery_interval: %v is less than 1s", options.DiscoveryInterval)
+	}
 	for _, bucket := range t.Buckets {
 		if err := bucket.vet("a bucket", t.Log); err != nil {
 			return err
@@ -29,14 +34,14 @@ func (t *Trailcount) checkBuckets(c *agent.Config) error {
 		if err != nil {
 			return err
 		}
-		c.Keys = append(c.Keys, keys...)
+		options.Keys = append(options.Keys, keys...)
 	}
-	if err := appkeys.Distinct(c.Keys); err != nil {
+	if err := appkeys.Distinct(options.Keys); err != nil {
 		return err
 	}
-	c.Sources = append(c.Sources, appkeys.Options{Keys: c.Keys, DiscoveryInterval: c.DiscoveryInterval})
+	c.Sources = append(c.Sources, options)
 	if c.Memcached.Protocol == mempool.Binary {
-		return refusePatterns(c.Keys)
+		return refusePatterns(options.Keys)
 	}
 	return nil
 }

@@ -15,19 +15,19 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/window"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/internal/store/statefile"
 )
 
 // check turns the options into settings, or names the first that is wrong.
 func (t *Trailcount) check() (*agent.Config, error) {
 	c := &agent.Config{
-		Prefix:            record.Prefix(t.Prefix),
-		Report:            agent.Report(strings.ToLower(t.Report)),
-		StateFile:         t.StateFile,
-		RetireOnStop:      t.RetireOnStop,
-		ExpectedHosts:     t.ExpectedHosts,
-		MaxSeries:         t.MaxSeries,
-		DiscoveryInterval: time.Duration(t.DiscoveryInterval),
+		Prefix:        record.Prefix(t.Prefix),
+		Report:        fleetcache.Policy(strings.ToLower(t.Report)),
+		StateFile:     t.StateFile,
+		RetireOnStop:  t.RetireOnStop,
+		ExpectedHosts: t.ExpectedHosts,
+		MaxSeries:     t.MaxSeries,
 	}
 	steps := []func(*agent.Config) error{
 		t.checkPlainValues,
@@ -52,12 +52,10 @@ func (t *Trailcount) check() (*agent.Config, error) {
 
 func (t *Trailcount) checkPlainValues(c *agent.Config) error {
 	switch {
-	case !slices.Contains([]agent.Report{agent.Auto, agent.Always, agent.Never}, c.Report):
+	case !slices.Contains([]fleetcache.Policy{fleetcache.Auto, fleetcache.Always, fleetcache.Never}, c.Report):
 		return fmt.Errorf("report: %q is not auto, always or never", t.Report)
 	case c.ExpectedHosts < 0:
 		return fmt.Errorf("expected_hosts: %d is negative", c.ExpectedHosts)
-	case c.DiscoveryInterval < time.Second:
-		return fmt.Errorf("discovery_interval: %v is less than 1s", c.DiscoveryInterval)
 	case len(t.Buckets) > 0 && len(t.Servers) == 0:
 		return errors.New("servers: none given, so there is nowhere to read the keys from")
 	}
@@ -69,10 +67,6 @@ func (t *Trailcount) checkPlainValues(c *agent.Config) error {
 
 func (t *Trailcount) checkTimes(c *agent.Config) (err error) {
 	c.Windows, err = window.NewSet(durations(t.Windows), time.Duration(t.Delay))
-	if err != nil {
-		return err
-	}
-	c.Period, err = window.NewPeriod(time.Duration(t.Period))
 	return err
 }
 

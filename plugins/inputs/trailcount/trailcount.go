@@ -16,6 +16,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/output/points"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 	"github.com/trailcount/trailcount/mempool"
 )
 
@@ -61,7 +62,7 @@ func New() *Trailcount {
 	return &Trailcount{
 		Prefix:            mempool.DefaultPrefix,
 		Delay:             config.Duration(window.DefaultDelay),
-		Report:            string(agent.Auto),
+		Report:            string(fleetcache.Auto),
 		MaxSeries:         series.DefaultMax,
 		Connections:       mempool.DefaultConnections,
 		Timeout:           config.Duration(mempool.DefaultTimeout),

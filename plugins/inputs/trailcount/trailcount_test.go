@@ -10,6 +10,8 @@ import (
 	"github.com/influxdata/telegraf/config"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/source/accesslog"
+	"github.com/trailcount/trailcount/internal/source/appkeys"
 	"github.com/trailcount/trailcount/internal/testbed"
 )
 
@@ -30,11 +32,12 @@ func TestSampleConfigLoadsAndShowsTheDefaults(t *testing.T) {
 	text := regexp.MustCompile(`(?m)# (\[\[|\w+ = )`).ReplaceAllString(sampleConfig, "$1")
 	full := load(t, regexp.MustCompile(`(?m)^ *(tls_|username|password|hostname|state_file).*$`).ReplaceAllString(text, ""))
 	require.NoError(t, full.Init())
-	require.Len(t, full.settings.Keys, 3)
+	require.Len(t, appkeys.Of(full.settings.Sources).Keys, 3)
+	require.Equal(t, appkeys.Of(plain.settings.Sources).DiscoveryInterval, appkeys.Of(full.settings.Sources).DiscoveryInterval)
+	require.Equal(t, accesslog.Of(plain.settings.Sources).Period, accesslog.Of(full.settings.Sources).Period)
 	require.Equal(t, "b", full.settings.Labels.Value("zone"))
 	require.Len(t, full.settings.Sources, len(plain.settings.Sources)+1)
 	full.settings.Labels, full.settings.Sources, plain.settings.Sources = nil, nil, nil
-	full.settings.Keys, full.settings.Logs, plain.settings.Logs = nil, nil, nil
 	require.Equal(t, plain.settings, full.settings)
 }
 
