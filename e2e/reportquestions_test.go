@@ -46,6 +46,8 @@ func TestReportComparesWithTheDayBefore(t *testing.T) {
 	require.Equal(t, []int64{295, 11}, []int64{r.Requests, *r.Distinct.Client})
 	require.Equal(t, []int64{200, 10}, []int64{r.Before.Requests, *r.Before.Distinct.Client})
 	require.Len(t, r.Before.Rows, 2)
+	require.Contains(t, r.Before.Warnings[0], "The logs begin only at")
+	require.Empty(t, runReport(t, log, "--since", "61m", "--compare", "24h", "-").Before.Warnings)
 
 	text := run(t, log, append([]string{"report", "--top", "client"}, args...)...).stdout
 	require.Regexp(t, `(?s)before .*24h earlier.*requests +295 +200 +\+47.5%.*5xx +100 +0 +new.*`+

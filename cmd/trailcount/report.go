@@ -88,7 +88,8 @@ func newReportOptions() *reportOptions {
 	o.blockFlags = slices.DeleteFunc(o.flagNames(), func(name string) bool { return slices.Contains(asking, name) })
 	o.listOnly("log-format", "route", "exclude", "trusted-proxies", "latency", "latency-exclude", "thresholds",
 		"top", "max-series")
-	o.Lookup("top").Usage = "rank a `LIST` of names, NAME=FIELD and pairs such as route+client (default route,path,client)"
+	o.Lookup("top").Usage = "rank a `LIST` of names, NAME=FIELD and pairs such as route+client " +
+		"(default route,path,client)"
 	o.Lookup("prefix").Usage = "with --config, read only the logs of the block with this `NAME`"
 	o.Lookup("prefix").DefValue = ""
 	o.StringVar(&o.configFile, "config", "",

@@ -146,7 +146,7 @@ func (b *batch) parseLine(spans []Span, line *logcount.Line, text []byte) {
 	}
 
 	picker := b.source.picker
-	b.findings.accept(picker, line)
+	b.findings.accept(picker, line, entry.Second)
 	for i := range spans {
 		selection := &b.selections[i]
 		switch {

@@ -64,6 +64,10 @@ func compare(now, before *tally, found *findings) (*Report, error) {
 
 	r := now.answer(found)
 	r.Before = before.report(found)
+	if before.span.beginsWellBefore(found.earliest) {
+		begin := p.calendar().at(found.earliest).Format(time.DateTime)
+		r.Before.Warnings = append(r.Before.Warnings, "The logs begin only at "+begin+". Is a rotated file left out?")
+	}
 	r.Changes = &Changes{}
 	if p.hasTable() {
 		r.Changes.Rows = rowChanges(now, before, r.Rows, r.Before.Rows, seconds)

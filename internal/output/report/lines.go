@@ -51,6 +51,8 @@ const (
 // findings are what some lines say, whichever span they are in.
 type findings struct {
 	accepted, rejected int64
+	// earliest is the second of the earliest line that was accepted, or 0.
+	earliest int64
 	// lost counts the rejected lines that look like requests.
 	lost       int64
 	rejections []rejection
@@ -75,13 +77,20 @@ type rejection struct {
 }
 
 // accept notes the line that was parsed last.
-func (f *findings) accept(p *picker, line *logcount.Line) {
+func (f *findings) accept(p *picker, line *logcount.Line, second int64) {
+	f.noteSecond(second)
 	f.accepted++
 	f.rejectedRun = 0
 	for i, seen := range f.seen {
 		if !seen {
 			f.seen[i] = line.Has(&p.watched[i].Name)
 		}
+	}
+}
+
+func (f *findings) noteSecond(second int64) {
+	if f.earliest == 0 || second < f.earliest {
+		f.earliest = second
 	}
 }
 
@@ -120,6 +129,9 @@ func (f *findings) rejection(cause string) *rejection {
 
 // add takes in the findings of a later batch.
 func (f *findings) add(p *picker, later *findings) {
+	if later.accepted > 0 {
+		f.noteSecond(later.earliest)
+	}
 	f.accepted += later.accepted
 	f.rejected += later.rejected
 	f.lost += later.lost
@@ -192,13 +204,13 @@ func (f *findings) check(p *plan) error {
 func (f *findings) warnings(p *plan) []string {
 	var warnings []string
 	for _, name := range p.Unread {
-		warnings = append(warnings, fmt.Sprintf("There is no file to read for %s, so none of its requests count.", name))
+		warnings = append(warnings, "There is no file to read for "+name+", so none of its requests count.")
 	}
 	for _, r := range f.commonestFirst() {
 		warnings = append(warnings, r.String())
 	}
 	if f.lost > 0 {
-		warnings = append(warnings, fmt.Sprintf("The totals may lack %s that could not be read.", plural(f.lost, "request")))
+		warnings = append(warnings, "The totals may lack "+plural(f.lost, "request")+" that could not be read.")
 	}
 	for _, name := range f.unseen(p) {
 		warnings = append(warnings,

@@ -44,9 +44,10 @@ func (r *Ranking) Of(counter int) []Item {
 
 const (
 	shards = 16
-	// A shard counts the requests that wait for it once they are so many, or their items so long.
-	maxWaiting      = 4096
-	maxWaitingBytes = 128 << 10
+	// turnBytes is how much a ranking takes in between two shards' turns. That is about 4,000 requests.
+	turnBytes = 160 << 10
+	// queuedBytes is the size of a [queued].
+	queuedBytes = 16
 	// maxItemBytes is more than is left of an item once it is cleaned.
 	maxItemBytes = 300
 )
@@ -96,9 +97,11 @@ func (qs *queues) reset() {
 // memory than a bucket of ten seconds, and so stays exact for about 30,000 items.
 type ranking struct {
 	summaries [shards]summary.Top
-	// A processor's cache holds one of the summaries but not all, so requests wait until there
-	// are many for one. That saves a fifth of the time of a report with many paths and clients.
+	// A processor's cache holds one of the summaries but not all, so requests wait for their
+	// shard's turn. That saves a fifth of the time of a report with many paths and clients.
 	waiting queues
+	// turn is the shard that is next, and sinceTurn the bytes that have come since the last one's.
+	turn, sinceTurn int
 }
 
 // add takes a batch's requests.
@@ -107,9 +110,11 @@ func (r *ranking) add(batch *queues) {
 		waiting := &r.waiting[shard]
 		waiting.requests = append(waiting.requests, batch[shard].requests...)
 		waiting.items = append(waiting.items, batch[shard].items...)
-		if len(waiting.requests) >= maxWaiting || len(waiting.items) >= maxWaitingBytes {
-			r.count(shard)
-		}
+		r.sinceTurn += queuedBytes*len(batch[shard].requests) + len(batch[shard].items)
+	}
+	for ; r.sinceTurn >= turnBytes; r.sinceTurn -= turnBytes {
+		r.count(r.turn)
+		r.turn = (r.turn + 1) % shards
 	}
 }
 

@@ -19,6 +19,8 @@ const (
 	maxStreams = 8
 	// maxParsers bounds the batches that are in memory. More would only wait for the rankings.
 	maxParsers = 16
+	// stageRoom is how many batches may wait between two stages, so that one slow batch idles no core.
+	stageRoom = 4
 )
 
 // source is a file that is being read.
@@ -210,7 +212,7 @@ func (p *pipeline) count(batches <-chan *batch, tallies []*tally) {
 }
 
 func stage(in <-chan *batch, work func(*batch)) <-chan *batch {
-	out := make(chan *batch, 1)
+	out := make(chan *batch, stageRoom)
 	go func() {
 		defer close(out)
 		for b := range in {

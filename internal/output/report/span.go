@@ -58,12 +58,17 @@ func (s *Span) has(second int64) bool {
 	return second >= s.Since && !ended
 }
 
+// beginsWellBefore reports whether over a twentieth of a span with both limits is before a second.
+func (s *Span) beginsWellBefore(second int64) bool {
+	return 20*(second-s.Since) > s.Until-s.Since
+}
+
 // earlier returns the span that is compared with this one. If this one has no end, the
 // earlier one ends that long before now, or else where this one begins.
 func (s *Span) earlier(by time.Duration, now time.Time) (Span, error) {
 	if s.Since == 0 {
-		return Span{}, question.Errorf("--compare needs a span to move back: add --since, as in --since %[1]s --compare %[1]s",
-			question.FormatDuration(by))
+		const advice = "--compare needs a span to move back: add --since, as in --since %[1]s --compare %[1]s"
+		return Span{}, question.Errorf(advice, question.FormatDuration(by))
 	}
 	seconds := int64(by / time.Second)
 	until := s.Until - seconds

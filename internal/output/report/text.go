@@ -140,7 +140,8 @@ func (t *Totals) classParts() []string {
 	var parts []string
 	for class, n := range t.Status.List() {
 		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s (%s)", ClassNames[class], screen.Count(n), screen.Percent(n, t.Requests)))
+			share := screen.Percent(n, t.Requests)
+			parts = append(parts, fmt.Sprintf("%s %s (%s)", ClassNames[class], screen.Count(n), share))
 		}
 	}
 	return parts
