@@ -120,14 +120,23 @@ func (t *Top) AppendTo(to []byte) []byte {
 func (t *Top) Merge(encoded []byte) {
 	d := decoder(encoded)
 	t.slack.add(d.weights())
-	for len(d) > 0 {
+	for name, weights := range d.items {
+		t.Add(name, weights)
+	}
+}
+
+// items yields those of an encoded [Top], which follow its slack.
+func (d *decoder) items(yield func(name []byte, weights Weights) bool) {
+	for len(*d) > 0 {
 		length := d.number()
-		if length > int64(len(d)) {
+		if length > int64(len(*d)) {
 			return
 		}
-		name := d[:length]
-		d = d[length:]
-		t.Add(name, d.weights())
+		name := (*d)[:length]
+		*d = (*d)[length:]
+		if !yield(name, d.weights()) {
+			return
+		}
 	}
 }
 

@@ -168,7 +168,7 @@ func foldingOf(key series.Key, kind record.Kind, total func(record.Column) int64
 
 func (t *Table) reportSummaries(report *Report, r results, topic record.Topic) {
 	for _, s := range t.stretches(topic.Kind) {
-		switch merged := t.summaries.merge(topic, s).(type) {
+		switch merged := t.summaryOf(topic, s).(type) {
 		case *summary.Top:
 			report.Tops = append(report.Tops, r.tops(s, topic, merged)...)
 		case *summary.Distinct:

@@ -24,6 +24,8 @@ type Table struct {
 
 	counts, folds, latency *runningTotals
 	summaries              summaryBuckets
+	// sliding is nil unless [Table.SlideTops] has been called.
+	sliding map[slidingKey]*slidingTop
 	// given is what Set was last given.
 	given map[*record.Page]bool
 }

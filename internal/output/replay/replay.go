@@ -81,6 +81,7 @@ func New(cfg Config, kind *logcount.Kind, log *warn.Log) (*Replay, error) {
 	}
 	lines := kind.NewCounter(s, log)
 	lines.MaxSeries = cfg.MaxSeries
+	lines.LatencyByMinute = s.width%window.Coarse == 0
 	return &Replay{cfg: cfg, lines: lines, sink: s, format: kind.Format}, nil
 }
 

@@ -55,6 +55,7 @@ func newWindows(cfg *Config, counts counted) *windows {
 		losses:      slices.Clone(counts.lost),
 		latestStart: counts.seconds.From,
 	}
+	w.table.SlideTops()
 	slices.SortStableFunc(w.coming, func(a, b *record.Page) int { return cmp.Compare(a.ID.Start, b.ID.Start) })
 	slices.SortFunc(w.losses, func(a, b window.Range) int { return cmp.Compare(a.From, b.From) })
 	return w

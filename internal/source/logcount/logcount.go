@@ -30,6 +30,8 @@ type Counter struct {
 	// WholeMinutesBefore, if set, is a second before which the sink keeps summaries only by the minute.
 	// Those of a backlog are then passed on once a minute, and not once for each short bucket.
 	WholeMinutesBefore int64
+	// LatencyByMinute is the same for latency alone, at any second. That changes no sum, as it may for top items.
+	LatencyByMinute bool
 
 	// These count lines. Accepted includes the excluded and the late.
 	Accepted, Rejected, Excluded, Late int64
@@ -81,7 +83,8 @@ type bucket struct {
 // bucketAt returns the bucket of a kind of summary that holds a second.
 func (c *Counter) bucketAt(kind record.Kind, second int64) bucket {
 	width := kind.Widths()[0]
-	if second < window.Floor(c.WholeMinutesBefore, window.Coarse) {
+	isBacklog := second < window.Floor(c.WholeMinutesBefore, window.Coarse)
+	if isBacklog || (kind == record.Latency && c.LatencyByMinute) {
 		width = window.Coarse
 	}
 	return bucket{seconds: kind.PageAt(width, second).Range(), latest: second}
