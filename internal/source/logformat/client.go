@@ -40,12 +40,11 @@ func isAbsent(field []byte) bool {
 
 // firstAddress returns the first address of a list, without its port or brackets.
 func firstAddress(list []byte) []byte {
-	// A plain IPv4 address has only bytes from "." to "9".
 	end := 0
-	for end < len(list) && list[end]-'.' <= '9'-'.' {
+	for end < len(list) && isDigitOrDot(list[end]) {
 		end++
 	}
-	if end == len(list) {
+	if end == len(list) { // as a plain IPv4 address has
 		return list
 	}
 

@@ -144,31 +144,45 @@ func nextTime(c *clock, line []byte, from int, e *Entry) (start, end int) {
 
 // readStatusAndSize returns the length of the " 200 512" that text starts with, or 0.
 func readStatusAndSize(text []byte, e *Entry) (length int) {
-	if len(text) == 0 || !isSpace(text[0]) {
-		return 0
+	const usualSizeAt = len(" 200 ")
+	if len(text) <= usualSizeAt || text[0] != ' ' || text[usualSizeAt-1] != ' ' {
+		return readOddStatusAndSize(text, e)
 	}
-	code, statusLength := status(text[1:])
-	at := 1 + statusLength
-	if statusLength == 0 || at >= len(text) || !isSpace(text[at]) {
-		return 0
-	}
-	at++
-
-	size, sizeLength := number(text[at:])
-	isEarly := sizeLength == 0
-	if isEarly {
-		sizeLength = earlySize(text[at:])
-	}
-	at += sizeLength
-	goesOn := at < len(text) && !isSpace(text[at])
-	if sizeLength == 0 || goesOn {
-		return 0
+	code, isCode := threeDigits(text[1:])
+	size, sizeLength := number(text[usualSizeAt:])
+	length = usualSizeAt + sizeLength
+	if !isCode || sizeLength == 0 || goesOn(text, length) {
+		return readOddStatusAndSize(text, e)
 	}
 	e.Status = code
 	e.Size = size
-	e.Sizeless = isEarly
-	return at
+	e.Sizeless = false
+	return length
 }
+
+// readOddStatusAndSize also takes tabs, a request with no answer, and an early size.
+func readOddStatusAndSize(text []byte, e *Entry) (length int) {
+	if len(text) == 0 || !isSpace(text[0]) {
+		return 0
+	}
+	e.Status, length = status(text[1:])
+	sizeAt := 1 + length + 1
+	if length == 0 || sizeAt > len(text) || goesOn(text, sizeAt-1) {
+		return 0
+	}
+	e.Size, length = number(text[sizeAt:])
+	e.Sizeless = length == 0
+	if e.Sizeless {
+		length = earlySize(text[sizeAt:])
+	}
+	if length == 0 || goesOn(text, sizeAt+length) {
+		return 0
+	}
+	return sizeAt + length
+}
+
+// goesOn reports whether a word of text reaches an index.
+func goesOn(text []byte, i int) bool { return i < len(text) && !isSpace(text[i]) }
 
 func (f *combined) readText(p *Parser, lead, request, tail []byte, e *Entry) {
 	if f.need.Host || f.need.Client {

@@ -62,6 +62,9 @@ func compile(d *dialect, format string, need *Need) (*template, error) {
 	}
 	c.bindFields()
 	c.t.markRepeat()
+	for i := range c.t.steps {
+		c.t.steps[i].finish()
+	}
 	return c.t, nil
 }
 

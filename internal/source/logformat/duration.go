@@ -26,11 +26,16 @@ func duration(text []byte, unit time.Duration) (nanos int64, length int) {
 		return -1, 0
 	}
 	nanos = whole * int64(unit)
-	if length < len(text) && text[length] == '.' && startsWithDigit(text[length+1:]) {
+	if length+1 < len(text) && text[length] == '.' && isDigit(text[length+1]) {
+		length++
 		place := uint64(unit)
-		for length++; length < len(text) && isDigit(text[length]); length++ {
+		for _, b := range text[length:] {
+			if !isDigit(b) {
+				break
+			}
 			place /= 10
-			nanos += int64(text[length]-'0') * int64(place)
+			nanos += int64(b-'0') * int64(place)
+			length++
 		}
 	}
 	if length < len(text) && lower(text[length]) == 'e' && startsWithExponent(text[length:]) {
@@ -76,6 +81,13 @@ func scientificDuration(text []byte, exponentAt int, unit time.Duration) (nanos 
 
 // wholeDuration is like duration, for text that must hold nothing else.
 func wholeDuration(text []byte, unit time.Duration) int64 {
+	// Most are like nginx's 0.123. Without this and threeDigits, a replay with routes takes 5 % more.
+	if len(text) == len("0.123") && text[1] == '.' && isDigit(text[0]) && unit == time.Second {
+		millis, ok := threeDigits(text[2:])
+		if ok {
+			return int64(text[0]-'0')*int64(time.Second) + int64(millis)*int64(time.Millisecond)
+		}
+	}
 	nanos, length := duration(text, unit)
 	if length != len(text) {
 		return -1

@@ -375,19 +375,19 @@ func compareParsers(t *testing.T, least, most *Parser, text string) {
 		LooksLikeRequest([]byte(line))
 		var a, b Entry
 		err := least.Parse([]byte(line + text)[:len(line)], &a) // what follows in the buffer must not matter
-		require.Equal(t, err, most.Parse([]byte(line), &b))
+		require.Equal(t, err, most.Parse([]byte(line), &b), line)
 		if err != nil {
 			continue
 		}
-		require.Equal(t, []int64{a.Second, a.Size, int64(a.Status)}, []int64{b.Second, b.Size, int64(b.Status)})
+		require.Equal(t, []int64{a.Second, a.Size, int64(a.Status)}, []int64{b.Second, b.Size, int64(b.Status)}, line)
 		require.Equal(t, a.Sizeless, b.Sizeless)
-		require.True(t, a.Size >= 0 && a.Second >= 0 && a.Second < latestSecond && b.Nanos >= -1)
+		require.True(t, a.Size >= 0 && a.Second >= 0 && a.Second < latestSecond && b.Nanos >= -1, line)
 		require.NotContains(t, string(b.Path), "?")
 		first := describe(&b)
 		if _, err := cutContainer(trimStart([]byte(line))); err != nil {
-			require.NoError(t, least.Parse([]byte(line), &a))
+			require.NoError(t, least.Parse([]byte(line), &a), line)
 			require.NoError(t, most.Parse([]byte(line), &b))
-			require.Equal(t, first, describe(&b))
+			require.Equal(t, first, describe(&b), line)
 		}
 	}
 }

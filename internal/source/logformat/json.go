@@ -21,13 +21,6 @@ const broken = -1
 // maxKeys is how many keys of a line a parser remembers.
 const maxKeys = 128
 
-// jsonKeys has the keys of the last line. The next mostly has the same, and comparing is faster
-// than scanning and looking up. Without it, a replay of JSON takes more than twice as long.
-type jsonKeys struct {
-	keys *[maxKeys]jsonKey
-	next uint
-}
-
 // jsonKey is the text from the end of one value to the start of the next, and the label that it has in an object.
 type jsonKey struct {
 	text          prefix
@@ -37,32 +30,35 @@ type jsonKey struct {
 // jsonScanner notes the wanted values of a line, and passes over the rest without checking it.
 type jsonScanner struct {
 	values *values
-	keys   *jsonKeys
+	// keys are those of the last line. The next mostly has the same, and comparing is faster
+	// than scanning and looking up. Without them, a replay of JSON takes more than twice as long.
+	keys *[maxKeys]jsonKey
+	next uint
 }
 
 func scanJSON(p *Parser, line []byte, root *label) (whole bool) {
-	if p.jsonKeys.keys == nil {
-		p.jsonKeys.keys = new([maxKeys]jsonKey)
+	s := &p.json
+	if s.keys == nil {
+		s.values = &p.values
+		s.keys = new([maxKeys]jsonKey)
 	}
-	p.jsonKeys.next = 0
-	s := jsonScanner{values: &p.values, keys: &p.jsonKeys}
+	s.next = 0
 	return s.scanObject(line, 0, root) != broken
 }
 
 // scanObject notes the wanted values of the object at i, and returns the index after it.
-func (s jsonScanner) scanObject(line []byte, i int, object *label) int {
+func (s *jsonScanner) scanObject(line []byte, i int, object *label) int {
 	isInner := i > 0
 	for i++; i < len(line); {
 		if line[i] == '}' {
 			return i + 1
 		}
-		key := &s.keys.keys[s.keys.next%maxKeys]
-		rest := line[i:]
-		isSameKey := key.object == object && key.text.canCompare(rest) && key.text.starts(firstBytes(rest)) &&
-			key.text.length < len(rest) && !isSeparator(rest[key.text.length])
+		key := &s.keys[s.next%maxKeys]
 		l := key.label
-		if isSameKey {
-			i += key.text.length
+		valueAt := i + key.text.length
+		canCompare := key.object == object && valueAt < len(line) && i+prefixBytes <= cap(line)
+		if canCompare && key.text.starts(firstBytes(line[i:i+prefixBytes])) && !isSeparator(line[valueAt]) {
+			i = valueAt
 		} else {
 			start := i
 			i = skipSeparators(line, i)
@@ -75,20 +71,18 @@ func (s jsonScanner) scanObject(line []byte, i int, object *label) int {
 			}
 			key.remember(line[start:i], object, l)
 		}
-		s.keys.next++
+		s.next++
 
 		var text span
 		switch line[i] {
 		case '"':
-			// This is closingQuote, without the cost of a call for a string that has no escaped quote.
-			text = span{start: i + 1, end: i + 1 + bytes.IndexByte(line[i+1:], '"')}
-			if text.end == i || line[text.end-1] == '\\' {
-				text.end = text.start + closingQuote(line[text.start:])
+			// This is stringEnd, without the cost of a call for a string that has no escaped quote.
+			text.start = i + 1
+			i = text.start + bytes.IndexByte(line[text.start:], '"') + 1
+			if i == text.start || line[i-2] == '\\' {
+				i = stringEnd(line, text.start-1)
 			}
-			if text.end < text.start {
-				return broken
-			}
-			i = text.end + 1
+			text.end = i - 1
 		case '{', '[':
 			i = s.scanNested(line, i, l)
 			l = nil
@@ -135,7 +129,7 @@ func readKey(line []byte, i int, object *label) (*label, int) {
 }
 
 // scanNested notes the wanted values in the object or the array at i, and returns the index after it.
-func (s jsonScanner) scanNested(line []byte, i int, l *label) (end int) {
+func (s *jsonScanner) scanNested(line []byte, i int, l *label) (end int) {
 	if l != nil && line[i] == '{' {
 		end = s.scanObject(line, i, l)
 		if end != broken {
@@ -152,7 +146,7 @@ func (s jsonScanner) scanNested(line []byte, i int, l *label) (end int) {
 
 // noteArray takes a header's strings, as Caddy logs them, for the values that have no part in
 // whether a line counts. That is the first string, but all of them for a forwarded list.
-func (s jsonScanner) noteArray(line []byte, array span, l *label) {
+func (s *jsonScanner) noteArray(line []byte, array span, l *label) {
 	first := skipSeparators(line, array.start+1)
 	if !startsWith(line[first:], '"') {
 		return

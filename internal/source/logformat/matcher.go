@@ -165,40 +165,45 @@ func (m *matcher) backtrack(steps []step, from cursor, how attempt) cursor {
 func (m *matcher) advance(steps []step, c cursor, how attempt) cursor {
 	for ; c.step < len(steps); c.step++ {
 		s := &steps[c.step]
-		if s == m.repeat.first && how == firstTry && bytes.HasPrefix(m.line[c.at:], m.repeat.text) {
+		rest := m.line[c.at:]
+		if s == m.repeat.first && how == firstTry && bytes.HasPrefix(rest, m.repeat.text) {
 			m.entry.stamp = m.repeat.stamp
 			c = cursor{step: m.repeat.last, at: c.at + len(m.repeat.text)}
 			continue
 		}
 
-		var end int
+		var length int
 		if s.isText() {
-			from := c.at
-			if s.kind == requestStep && how != anyRequests {
-				from += protocolEnd(m.line[from:])
-			}
-			end = s.textEnd(m.line, from)
-			if end < 0 {
-				return c
+			length = bytes.IndexByte(rest, s.literalStart.first())
+			if !s.plainlyEndsAt(rest, length) {
+				length = m.textLength(s, c.at, how)
 			}
 		} else {
-			length := m.readShaped(s, m.line[c.at:])
-			if length < 0 {
-				return c
-			}
-			end = c.at + length
-			if s.endsFormat || !s.literalAt(m.line[end:]) {
-				return m.stopAfterValue(steps, c, end)
+			length = m.readShaped(s, rest)
+			if length >= 0 && (s.endsFormat || !s.literalAt(rest[length:])) {
+				return m.stopAfterValue(steps, c, c.at+length)
 			}
 		}
-		m.spans[c.step] = span{start: c.at, end: end}
-		c.at = end + len(s.literal)
+		if length < 0 {
+			return c
+		}
+		m.spans[c.step] = span{start: c.at, end: c.at + length}
+		c.at += length + len(s.literal)
 
 		if s.repeatedBefore > 0 && how == firstTry {
 			m.noteRepeat(steps, c)
 		}
 	}
 	return c
+}
+
+// textLength returns the length of the shortest text that a step can have at an index, or less than 0.
+func (m *matcher) textLength(s *step, at int, how attempt) int {
+	from := at
+	if s.kind == requestStep && how != anyRequests {
+		from += protocolEnd(m.line[at:])
+	}
+	return s.textEnd(m.line, from) - at
 }
 
 // stopAfterValue is for a step whose value is there, and whose literal is not. That fails

@@ -38,7 +38,7 @@ type Parser struct {
 	combinedTime         repeatedTime
 	matcher              matcher
 	values               values
-	jsonKeys             jsonKeys
+	json                 jsonScanner
 	tailsPassedOver      int
 	walker               *proxies.Walker
 	decoded              []byte

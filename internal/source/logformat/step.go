@@ -1,6 +1,9 @@
 package logformat
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // step reads one variable, and the literal text after it.
 type step struct {
@@ -11,6 +14,9 @@ type step struct {
 	// layout is set on a step of kind timePieceStep or otherTimeStep.
 	layout *timeLayout
 
+	// literalStart has the literal's first bytes, and isPlainText says that they are all it takes to end a text.
+	literalStart shortText
+	isPlainText  bool
 	// endsFormat is set on the last step, if it has no literal.
 	endsFormat bool
 	// isList is set on a text that has a value for each upstream or proxy.
@@ -50,18 +56,40 @@ func (s *step) isText() bool { return s.kind <= requestStep }
 
 func (s *step) isCounted() bool { return s.kind >= timeStep }
 
-// literalAt reports whether text starts with the literal. Literals are so short that
-// with the call that bytes.HasPrefix makes, a replay in a pasted format takes 8 % more.
+// shortText is text of up to eight bytes, which is compared as one word.
+// With bytes.HasPrefix for each literal, a replay in a pasted format takes 8 % more.
+type shortText struct{ word, mask uint64 }
+
+const shortTextBytes = 8
+
+func newShortText(text []byte) shortText {
+	var word, mask [shortTextBytes]byte
+	length := copy(word[:], text)
+	copy(mask[:], bytes.Repeat([]byte{0xff}, length))
+	return shortText{word: binary.LittleEndian.Uint64(word[:]), mask: binary.LittleEndian.Uint64(mask[:])}
+}
+
+func (t shortText) first() byte { return byte(t.word) }
+
+// starts says no for a text of under eight bytes, whatever it has.
+func (t shortText) starts(text []byte) bool {
+	return len(text) >= shortTextBytes && binary.LittleEndian.Uint64(text)&t.mask == t.word
+}
+
+// finish works out what the quick comparisons need, once the step's kind and literal are settled.
+func (s *step) finish() {
+	s.literalStart = newShortText(s.literal)
+	s.isPlainText = s.kind == textStep && !s.isList && len(s.literal) > 0 && len(s.literal) <= shortTextBytes
+}
+
+// literalAt reports whether text starts with the literal.
 func (s *step) literalAt(text []byte) bool {
-	if len(text) < len(s.literal) {
-		return false
-	}
-	for i, b := range s.literal {
-		if text[i] != b {
-			return false
-		}
-	}
-	return true
+	return (len(s.literal) <= shortTextBytes && s.literalStart.starts(text)) || bytes.HasPrefix(text, s.literal)
+}
+
+// plainlyEndsAt is true for most texts, given the index of the literal's first byte. For the others, textEnd decides.
+func (s *step) plainlyEndsAt(text []byte, i int) bool {
+	return s.isPlainText && i > 0 && text[i-1] != '\\' && s.literalStart.starts(text[i:])
 }
 
 // textEnd returns the first index, from one on, at which a text may end, or -1.

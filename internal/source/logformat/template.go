@@ -134,7 +134,7 @@ func (t *template) read(p *Parser, line []byte, e *Entry) error {
 // durationAtEnd returns the number that ends a line, if the right literal stands before it.
 func (t *template) durationAtEnd(rest []byte) []byte {
 	start := len(rest)
-	for start > 0 && (isDigit(rest[start-1]) || rest[start-1] == '.') {
+	for start > 0 && isDigitOrDot(rest[start-1]) {
 		start--
 	}
 	agent := &t.steps[len(t.steps)-2]

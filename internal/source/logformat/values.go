@@ -10,6 +10,9 @@ type span struct{ start, end int }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
+// isDigitOrDot also takes a slash, which lies between them, and which no number is then read past.
+func isDigitOrDot(b byte) bool { return '.' <= b && b <= '9' }
+
 // lower returns the lower case of an ASCII letter. What it makes of other bytes is no letter.
 func lower(b byte) byte { return b | 0x20 }
 
@@ -55,13 +58,21 @@ func digits(text []byte) int {
 	return value
 }
 
+// threeDigits returns the value of the first three bytes of text, and whether they are digits.
+func threeDigits(text []byte) (value int, ok bool) {
+	hundreds := text[0] - '0'
+	tens := text[1] - '0'
+	ones := text[2] - '0'
+	return 100*int(hundreds) + 10*int(tens) + int(ones), hundreds <= 9 && tens <= 9 && ones <= 9
+}
+
 // status is like number, for three digits. A request with no answer has "0", "-" or HAProxy's "-1".
 func status(text []byte) (code, length int) {
-	if len(text) >= 3 && isDigit(text[0]) && isDigit(text[1]) && isDigit(text[2]) {
-		if startsWithDigit(text[3:]) {
-			return 0, 0
+	if len(text) >= 3 {
+		code, ok := threeDigits(text)
+		if ok && (len(text) == 3 || !isDigit(text[3])) {
+			return code, 3
 		}
-		return 100*int(text[0]-'0') + 10*int(text[1]-'0') + int(text[2]-'0'), 3
 	}
 	switch {
 	case len(text) >= 2 && string(text[:2]) == "-1":

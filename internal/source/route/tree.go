@@ -111,12 +111,11 @@ func (n *node) find(path []byte) *pattern {
 
 // cutSegment takes a path that starts with a slash. The rest is empty, or starts with the next one.
 func cutSegment(path []byte) (segment, rest []byte) {
-	path = path[1:]
-	end := bytes.IndexByte(path, '/')
-	if end < 0 {
-		return path, nil
+	end := 1
+	for end < len(path) && path[end] != '/' {
+		end++
 	}
-	return path[:end], path[end:]
+	return path[1:end], path[end:]
 }
 
 // afterLiteral returns the node that a segment of a path leads to as a literal, or nil.
