@@ -98,12 +98,12 @@ func hangingUpOn(t *testing.T, server, refused string) string {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	relay := func(client net.Conn) {
-		defer client.Close()
+		defer func() { _ = client.Close() }()
 		upstream, err := net.Dial("tcp", server)
 		if err != nil {
 			return
 		}
-		defer upstream.Close()
+		defer func() { _ = upstream.Close() }()
 		go func() { _, _ = io.Copy(client, upstream) }()
 		for lines := bufio.NewScanner(client); lines.Scan() && lines.Text() != "get "+refused && lines.Text() != "gets "+refused; {
 			fmt.Fprint(upstream, lines.Text(), "\r\n")
