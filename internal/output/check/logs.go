@@ -81,7 +81,8 @@ func (r *Report) unservedWindows(lead string, kind *logcount.Kind, timed bool, w
 		for _, length := range windows.Lengths {
 			if !pages.Serves(length) {
 				width := window.Length(pages.Width(length))
-				parts = append(parts, fmt.Sprintf("window %v has no %s, since it is no multiple of %v", length, what, width))
+				parts = append(parts,
+					fmt.Sprintf("window %v has no %s, since it is no multiple of %v", length, what, width))
 			}
 		}
 		if len(parts) > 0 {
@@ -114,7 +115,8 @@ func (r *Report) lines(lead string, s *sample) {
 	case s.accepted == 0:
 		r.fail(read + ", so set format to the server's; the last was rejected because " + s.rejection)
 	case s.rejected > 0:
-		r.warn(read + " as " + s.format + "; the last good one has " + s.last + "; one was rejected because " + s.rejection)
+		r.warn(read + " as " + s.format + "; the last good one has " + s.last +
+			"; one was rejected because " + s.rejection)
 	default:
 		r.ok(read + " as " + s.format + "; the last has " + s.last)
 	}

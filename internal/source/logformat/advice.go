@@ -40,8 +40,9 @@ func (f *Format) ProxyAdvice(found Findings, topClient string) string {
 	if found&foundForwarded == 0 || f.need.Proxies != nil || !isPrivate(topClient) {
 		return ""
 	}
-	return fmt.Sprintf("the top client, %s, is a private address, and lines have a forwarded list: if it is a proxy "+
-		`of yours, set trusted_proxies = ["private"] (--trusted-proxies private), or list your proxies there`, topClient)
+	return fmt.Sprintf("the top client, %s, is a private address, and lines have a forwarded list: "+
+		`if it is a proxy of yours, set trusted_proxies = ["private"] (--trusted-proxies private), `+
+		"or list your proxies there", topClient)
 }
 
 // Advice says what is doubtful in the format or in its lines, and how to mend that.
@@ -55,8 +56,9 @@ func (f *Format) Advice(found Findings) []string {
 		return advice
 	}
 	if found&foundWholeNumber != 0 {
-		advice = append(advice, "the durations are whole numbers, as with Caddy's duration_format, so their unit cannot "+
-			`be told and they are not read: name it, as in format = "json duration=duration:ms", or :ns or :s`)
+		advice = append(advice, "the durations are whole numbers, as with Caddy's duration_format, "+
+			"so their unit cannot be told and they are not read: "+
+			`name it, as in format = "json duration=duration:ms", or :ns or :s`)
 	}
 	if found&foundNoUnit != 0 {
 		advice = append(advice, "lines have a duration whose unit cannot be told, so it is not read: "+

@@ -132,8 +132,9 @@ func (c *compiler) chooseTime() {
 		}
 	}
 	if len(unread) > 0 {
-		t.timeError = fmt.Errorf("format: its time %.200s cannot be read, as it lacks a part from the year to the second "+
-			"or has an unknown conversion: log a whole time, as with %s", strings.Join(unread, " "), t.dialect.wholeTime())
+		t.timeError = fmt.Errorf("format: its time %.200s cannot be read, "+
+			"as it lacks a part from the year to the second or has an unknown conversion: log a whole time, as with %s",
+			strings.Join(unread, " "), t.dialect.wholeTime())
 	}
 }
 

@@ -18,11 +18,12 @@ const (
 var (
 	// haproxyVariable matches a %, a variable of the environment, or an item: its name, its flags, and
 	// then seconds with their fraction, an alias or a sample.
-	haproxyVariable = regexp.MustCompile(`%%|\$\{\w+\}|%(?:\([^)]*\))?(\{[^}]*\})?(?:(Ts)\.%ms|([A-Za-z]+)|(\[[^\]]*\]))`)
-	haproxyOnly     = regexp.MustCompile(`%\{[+-][QXE]|%\[|%(ci|ST|tr|ft|Ta|Tt|HM|HU|HP)\b`)
-	haproxyDefault  = regexp.MustCompile(`\$\{?HAPROXY_HTTPS?_LOG_FMT\}?`)
-	haproxyFlags    = regexp.MustCompile(`%\{([^}]*)\}o ?`)
-	haproxySpaces   = regexp.MustCompile(`(\\? )+`)
+	haproxyVariable = regexp.MustCompile(`%%|\$\{\w+\}|` +
+		`%(?:\([^)]*\))?(\{[^}]*\})?(?:(Ts)\.%ms|([A-Za-z]+)|(\[[^\]]*\]))`)
+	haproxyOnly    = regexp.MustCompile(`%\{[+-][QXE]|%\[|%(ci|ST|tr|ft|Ta|Tt|HM|HU|HP)\b`)
+	haproxyDefault = regexp.MustCompile(`\$\{?HAPROXY_HTTPS?_LOG_FMT\}?`)
+	haproxyFlags   = regexp.MustCompile(`%\{([^}]*)\}o ?`)
+	haproxySpaces  = regexp.MustCompile(`(\\? )+`)
 	// haproxyUnquoted are the numbers and dates, which the flag Q leaves as they are.
 	haproxyUnquoted = regexp.MustCompile(`^(B|U|ST|T\w?|t|tr[gl]?|ms|pid|[abfls]c|rc|rt|[bs]q|[bcfs]p|h[rs])$`)
 	// haproxyDate matches a sample of some date, and any converter that gives it a layout.

@@ -60,7 +60,8 @@ var usualNames = roleNames{
 		"proxy_add_x_forwarded_for http_forwarded forwarded request.headers.Forwarded x_real_ip http_x_real_ip",
 	),
 	agentRole: words(
-		"http_user_agent user_agent request.headers.User-Agent request_User-Agent user_agent.original useragent agent ua",
+		"http_user_agent user_agent request.headers.User-Agent request_User-Agent user_agent.original",
+		"useragent agent ua",
 		openTelemetry("user_agent.original http.user_agent"),
 		"user-agent httpRequest.userAgent req.headers.user-agent",
 	),

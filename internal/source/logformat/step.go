@@ -119,7 +119,8 @@ func isInsideList(line []byte, i int) bool {
 	return bytes.HasPrefix(after, []byte(" : ")) || (after[0] == ' ' && followsSeparator)
 }
 
-// endsValue reports whether the text after a value shows that the value has ended, if not that the whole literal follows.
+// endsValue reports whether the text after a value shows that the value has ended,
+// even if not all of the literal follows.
 func (s *step) endsValue(rest []byte) bool {
 	switch {
 	case len(rest) == 0:

@@ -58,7 +58,8 @@ func New(list []string) (*Trusted, error) {
 		}
 		_, err := realclientip.AddressesAndRangesToIPNets(text)
 		if err != nil {
-			return nil, fmt.Errorf(`trusted_proxies: %.80q is not an address, a range such as 10.0.0.0/8, or "private"`, text)
+			return nil, fmt.Errorf("trusted_proxies: %.80q is not an address, "+
+				`a range such as 10.0.0.0/8, or "private"`, text)
 		}
 		ranges = append(ranges, text)
 	}

@@ -146,8 +146,8 @@ func checkOverlaps(routes []*pattern) error {
 		for _, earlier := range routes[:i] {
 			both := overlap(later, earlier)
 			if both != nil && byShape[both.shape()] == nil {
-				return fmt.Errorf("%q and %q both match %s, and neither is more specific: add that as a route, or change one",
-					earlier.text, later.text, both.shape())
+				return fmt.Errorf("%q and %q both match %s, and neither is more specific: "+
+					"add that as a route, or change one", earlier.text, later.text, both.shape())
 			}
 		}
 	}
