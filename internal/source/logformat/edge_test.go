@@ -205,6 +205,8 @@ var edges = []struct{ format, line, want, advice string }{
 		`2025-03-10T12:00:00Z GET /a shop 200 12000`, "200 sizeless 12ms GET /a host=shop", ""},
 	{`$host $remote_addr - $remote_user [$time_local] $status`, ` ::1 - - ` + stamp + ` 200`, "200 sizeless untimed   from=::1", ""},
 	{`$host $remote_addr - $remote_user [$time_local] $status`, ` shop ::1 - - ` + stamp + ` 200`, "200 sizeless untimed   host=shop from=::1", ""},
+	{`$host $request_method $uri $status $msec`, ` shop GET /a 200 1741608000`, "200 sizeless untimed GET /a host=shop", ""},
+	{"json", `{"start_time":"2025-03-10T12:00:00Z","upstream_cluster":"shop","bytes_sent":15}`, "0 15 untimed  ", ""},
 	{`$host [$time_local] $status`, ` ` + stamp + ` 200`, "200 sizeless untimed  ", ""},
 	{`$remote_addr $host [$time_local] $status`, `::1  ` + stamp + ` 200`, "200 sizeless untimed   from=::1", ""},
 	{"", `[::FFFF:192.0.2.5]:4000 - - ` + stamp + request, "200 15 untimed GET /a from=192.0.2.5", ""},

@@ -90,7 +90,7 @@ func (t *template) hasUnquotedRequest() bool {
 }
 
 // startsEmpty reports whether the space before a line is the one after an empty first
-// value, such as $host. It is if the line matches so with one word for its second value.
+// value, such as $host. It is if the line matches so at once, with one word for its second value.
 func (m *matcher) startsEmpty(t *template) bool {
 	first := &t.steps[0]
 	if len(t.lead) > 0 || !first.isText() || !startsWith(first.literal, ' ') || t.required < 2 {
@@ -100,7 +100,7 @@ func (m *matcher) startsEmpty(t *template) bool {
 	if !bytes.HasPrefix(m.line, restOfLiteral) {
 		return false
 	}
-	end := m.backtrack(t.steps[:t.required], cursor{step: 1, at: len(restOfLiteral)}, retry)
+	end := m.advance(t.steps[:t.required], cursor{step: 1, at: len(restOfLiteral)}, retry)
 	if end.step < t.required {
 		return false
 	}

@@ -183,10 +183,13 @@ const (
 	isTCP
 )
 
-// classifyEnvoy knows a TCP connection in that it has no status, no method and no path.
+// classifyEnvoy knows a TCP connection in that it has the status 0, no method and no path.
 func classifyEnvoy(v *values, line []byte) verdict {
-	code, _ := status(v.text(line, slot(statusRole)))
-	if code != 0 || !v.isBlank(line, slot(methodRole)) || !v.isBlank(line, slot(pathRole)) {
+	hasNoAnswer := v.isBlank(line, slot(statusRole)) || string(v.text(line, slot(statusRole))) == "0"
+	if !v.has(slot(statusRole)) || !hasNoAnswer {
+		return undecided
+	}
+	if !v.isBlank(line, slot(methodRole)) || !v.isBlank(line, slot(pathRole)) {
 		return undecided
 	}
 	// In a format with neither, a request whose client has gone has the flag DC.
