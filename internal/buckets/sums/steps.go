@@ -134,3 +134,13 @@ func Trend(pages []*record.Page, span window.Range, width int64, steps int) map[
 	}
 	return trends
 }
+
+// TrendSteps returns the seconds of each step of a [Trend].
+func TrendSteps(span window.Range, width int64, steps int) []window.Range {
+	d := divide(span, width, steps)
+	ranges := make([]window.Range, d.steps)
+	for i := range ranges {
+		ranges[i] = d.step(i)
+	}
+	return ranges
+}

@@ -128,7 +128,7 @@ func (h *Host) state(p presence, needsRequests bool) State {
 	switch {
 	case p == gone:
 		return Retired
-	case h.isFailing():
+	case h.IsFailing():
 		return Failing
 	case len(h.Reasons) > 0:
 		return Missing

@@ -3,6 +3,7 @@ package show
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -118,6 +119,14 @@ func (r *keyReader) newView(id keyViewID) *keyView {
 	}
 	view.shared = keyledger.NewShared(fleetcache.NewCache(r.block.Prefix, r.pool, r.log), windows, r.block.MaxSeries)
 	return view
+}
+
+// timelines returns the steps of each key, by "prefix name". The span must end at the present.
+func (r *keyReader) timelines(ctx context.Context, now time.Time, t keyledger.Timeline) map[string][]keyledger.Step {
+	view := r.view(ctx, now, keyViewID{length: r.block.Windows.Lengths[0]})
+	timelines := view.seconds.Timelines(r.keys.Listed(appkeys.PerSecond), t)
+	maps.Copy(timelines, view.shared.Timelines(t))
+	return timelines
 }
 
 // step returns the context for one step of a reading, which other questions share.

@@ -10,6 +10,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/source/appkeys"
+	"github.com/trailcount/trailcount/internal/store/keyledger"
 )
 
 // addKeys adds the applications' keys that pass the filter, and returns their totals in the window that is shown.
@@ -27,6 +28,9 @@ func (l *look) addKeys(ctx context.Context, f *Fleet, end int64, plans []*origin
 		return !slices.Contains(l.windows(end), total.Window) || !l.inquiry.PassesKey(total.Series)
 	})
 	l.addKeyCounters(f, totals, l.keyTrends(view, end), unkeptWindows(plans))
+	if l.options.Timeline && len(totals) > 0 {
+		l.addKeyTimelines(ctx, f)
+	}
 	f.Note(l.inquiry.OmittedKeys(view.totals))
 
 	switch {
@@ -36,6 +40,22 @@ func (l *look) addKeys(ctx context.Context, f *Fleet, end int64, plans []*origin
 		f.Note("Keys of the layout per_second are left out, since only their latest windows can be read.")
 	}
 	return slices.DeleteFunc(totals, func(total sums.Total) bool { return total.Window != l.inquiry.Window })
+}
+
+// addKeyTimelines covers no more than a trend does, since keys' older counts are not kept by the second.
+func (l *look) addKeyTimelines(ctx context.Context, f *Fleet) {
+	span := min(l.timelineWindow(), longestTrend).Ending(l.answerer.End())
+	timelines := l.keys.timelines(ctx, l.answerer.Now(), keyledger.Timeline{Span: span, Steps: timelineSteps})
+	for i := range f.Counters {
+		c := &f.Counters[i]
+		if c.Origin != record.Key.String() || len(c.Tags) > 0 {
+			continue
+		}
+		for _, step := range timelines[c.Prefix+" "+c.Name] {
+			amount := Amount{Sum: step.Sum, Missing: step.Missing}
+			c.Timeline = append(c.Timeline, CounterStep{Span: l.span(step.From, step.Coverage), Amount: amount})
+		}
+	}
 }
 
 // keyTrends returns the steps of each key, by "prefix name".

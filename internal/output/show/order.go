@@ -79,7 +79,7 @@ func (o Order) compareFigures(a, b Row) int {
 
 // seriousErrors leaves out the stray errors that any busy row has, which do not outweigh being slow.
 func (r Row) seriousErrors() int64 {
-	if r.isFailing() {
+	if r.IsFailing() {
 		return r.errors()
 	}
 	return 0
@@ -97,6 +97,8 @@ func (r Row) requests() int64 { return known(r.Requests).Sum }
 func (r Row) errors() int64   { return known(r.Requests).Sum5xx }
 func (r Row) ratio() float64  { return known(r.Requests).ErrorRatio }
 func (r Row) p99() float64    { return known(r.Latency).P99 }
-func (r Row) isFailing() bool { return r.ratio() >= failingRatio }
 func (r Row) isTimed() bool   { return known(r.Latency).Count > 0 }
 func (r Row) isUnknown() bool { return r.Requests == nil && r.Bytes == nil && r.Latency == nil }
+
+// IsFailing reports whether so many of the row's requests are 5xx that a person should look.
+func (r Row) IsFailing() bool { return r.ratio() >= failingRatio }

@@ -146,7 +146,7 @@ func (t *text) figureCell(f figure, row Row) screen.Cell {
 		return screen.Cell{Text: "-"}
 	}
 	cell := t.number(f.read(row))
-	if f.aboutErrors && row.isFailing() {
+	if f.aboutErrors && row.IsFailing() {
 		cell.Style = screen.Bad
 	}
 	return cell

@@ -220,20 +220,37 @@ func (r *SecondReader) fetch(
 	return stored, items, nil
 }
 
+// Timelines returns the steps of each key that the last Read was given, by "prefix name".
+func (r *SecondReader) Timelines(keys []Key, t keyledger.Timeline) map[string][]keyledger.Step {
+	trends := sums.Trend(r.pages, t.Span, window.Fine, t.Steps)
+	timelines := map[string][]keyledger.Step{}
+	for _, k := range keys {
+		timelines[k.id()] = t.Of(trends[k.id()], func(span window.Range) coverage.Coverage {
+			evidence := r.evidence(k, span)
+			return evidence.Coverage()
+		})
+	}
+	return timelines
+}
+
+func (r *SecondReader) evidence(k Key, span window.Range) coverage.PerSecond {
+	evidence := coverage.PerSecond{Span: span, ClockSetBefore: r.clockSetBefore}
+	for _, known := range r.known.Distinct(r.cfg.addresses()) {
+		evidence.Servers = append(evidence.Servers, known[k.id()].evidence(r.round))
+	}
+	return evidence
+}
+
 func (r *SecondReader) totals(keys []Key, end int64) []Result {
 	counters := make([]string, len(keys))
 	for i, k := range keys {
 		counters[i] = k.id()
 	}
 	totals, _ := keyledger.Sum(r.table, r.pages, counters, end) // our own pages are usable
-	servers := r.known.Distinct(r.cfg.addresses())
 	var results []Result
 	for _, t := range totals {
 		k := Key{Prefix: t.Prefix, Name: string(t.Series), Layout: PerSecond}
-		evidence := coverage.PerSecond{Span: t.Window.Ending(end), ClockSetBefore: r.clockSetBefore}
-		for _, known := range servers {
-			evidence.Servers = append(evidence.Servers, known[k.id()].evidence(r.round))
-		}
+		evidence := r.evidence(k, t.Window.Ending(end))
 		if !evidence.Stale() {
 			t.Coverage = evidence.Coverage()
 			results = append(results, Result{Key: k, Total: t})

@@ -72,20 +72,23 @@ func (r *RunningTotals) Totals(h History, now time.Time) []Total {
 	totals := make([]Total, len(rows))
 	for i, row := range rows {
 		key := series.Key(row.Prefix+" ") + row.Series
-		evidence := coverage.Sampled{
-			Stretch:    coverage.Window(record.Counts, row.Window, row.End),
-			Head:       &h.Head,
-			ClockAhead: h.ClockAhead,
-			UnusableAt: r.unusableAt,
-			Servers:    len(servers),
-		}
-		for _, id := range index.entriesOf(key) {
-			evidence.Keys = append(evidence.Keys, keys[id])
-		}
+		evidence := r.evidence(&h, len(servers), keys, index.entriesOf(key))
+		evidence.Stretch = coverage.Window(record.Counts, row.Window, row.End)
 		row.Coverage = evidence.Coverage()
 		totals[i] = Total{Total: row, ID: index.counterID(key), Stale: evidence.Stale()}
 	}
 	return totals
+}
+
+// evidence returns that on the total of the keys with some ids. It has no stretch yet.
+func (r *RunningTotals) evidence(
+	h *History, servers int, keys map[string]*coverage.SampledKey, ids []string,
+) coverage.Sampled {
+	evidence := coverage.Sampled{Head: &h.Head, ClockAhead: h.ClockAhead, UnusableAt: r.unusableAt, Servers: servers}
+	for _, id := range ids {
+		evidence.Keys = append(evidence.Keys, keys[id])
+	}
+	return evidence
 }
 
 func (r *RunningTotals) sum(table *sums.Table, h History, counters []string, end int64, now time.Time) []sums.Total {
