@@ -16,6 +16,7 @@ const usage = `trailcount gives Telegraf a fleet's exact totals over the last mi
 Usage:
   trailcount [flags]                count, as Telegraf's inputs.execd
   trailcount show [flags]           print the fleet, from any machine
+  trailcount serve [flags]          serve a page with the fleet's charts, to click down to a cause
   trailcount check [flags]          test the configuration, and say what to fix
   trailcount report [flags] FILE…   sum up old logs on one screen, or by day for a bill
   trailcount replay [flags] FILE…   print the points that old logs would have given
@@ -46,6 +47,8 @@ func run(args []string) error {
 	switch args[0] {
 	case "show":
 		return runShow(args[1:])
+	case "serve":
+		return runServe(args[1:])
 	case "check":
 		return runCheck(args[1:])
 	case "report":
@@ -64,7 +67,7 @@ func run(args []string) error {
 	case "version":
 		return runAgent([]string{"--version"})
 	}
-	return fmt.Errorf("%q is not show, check, report, replay, feed, retire or sample-config: see trailcount --help", args[0])
+	return fmt.Errorf("%q is not show, serve, check, report, replay, feed, retire or sample-config: see trailcount --help", args[0])
 }
 
 // say writes a line in the form from which Telegraf takes its level.

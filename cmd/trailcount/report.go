@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/output/logfile"
+	"github.com/trailcount/trailcount/internal/output/page"
 	"github.com/trailcount/trailcount/internal/output/report"
 	"github.com/trailcount/trailcount/internal/output/screen"
 )
@@ -51,7 +54,7 @@ type reportOptions struct {
 
 	zone, per, rank string
 	items           int
-	csv, json       bool
+	csv, json, html bool
 }
 
 func runReport(args []string) error {
@@ -71,7 +74,7 @@ func runReport(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.write(r); err != nil {
+	if err := o.write(r, args); err != nil {
 		return err
 	}
 	if len(o.question.Require) > 0 {
@@ -128,11 +131,13 @@ func (o *reportOptions) addOutputFlags() {
 	o.StringVar(&o.rank, "rank", summary.TopCounters[0],
 		"rank the screen's top items by a `COUNTER`: requests, bytes or errors")
 	o.IntVar(&o.items, "items", 0,
-		"list `N` top items of each kind (default 5, or 10 with --json)")
+		"list `N` top items of each kind (default 5, or 10 with --json or --html)")
 	o.BoolVar(&o.csv, "csv", false,
 		"print the table, or the totals, as CSV")
 	o.BoolVar(&o.json, "json", false,
 		"print everything as JSON")
+	o.BoolVar(&o.html, "html", false,
+		"print a web page with charts, as one file that needs nothing else")
 }
 
 // rankedBy returns an index into [summary.TopCounters], or -1.
@@ -147,6 +152,8 @@ func (o *reportOptions) check() error {
 		return errors.New("report needs a FILE, - for stdin, or --config: see trailcount report --help")
 	case o.csv && o.json:
 		return errors.New("--csv cannot be combined with --json")
+	case o.html && (o.csv || o.json):
+		return errors.New("--html cannot be combined with --csv or --json")
 	case o.rankedBy() < 0:
 		return fmt.Errorf("rank: %.80q is not requests, bytes or errors", o.rank)
 	case o.given("items") != "" && !itemsAreInRange:
@@ -167,6 +174,8 @@ func (o *reportOptions) config() (report.Config, error) {
 		Top:       o.ranked(),
 		MaxSeries: o.block.MaxSeries,
 		Items:     o.itemCount(),
+
+		WithTimeline: o.html,
 	}
 	cfg.Question.Zone = calendar.Zone
 	cfg.Question.By = o.log.Tags
@@ -190,7 +199,7 @@ func (o *reportOptions) config() (report.Config, error) {
 // ranked returns what --top names. Without it that is nil for the default, or nothing if none would be shown.
 func (o *reportOptions) ranked() []string {
 	hasTable := o.per != "" || len(o.log.Tags) > 0
-	showsNone := o.csv || (hasTable && !o.json)
+	showsNone := o.csv || (hasTable && !o.json && !o.html)
 	if o.log.Top == nil && showsNone {
 		return []string{}
 	}
@@ -201,14 +210,14 @@ func (o *reportOptions) itemCount() int {
 	switch {
 	case o.items > 0:
 		return o.items
-	case o.json:
+	case o.json || o.html:
 		return jsonItems
 	}
 	return screenItems
 }
 
-func (o *reportOptions) write(r *report.Report) error {
-	if !o.csv && !o.json {
+func (o *reportOptions) write(r *report.Report, args []string) error {
+	if !o.csv && !o.json && !o.html {
 		return r.WriteText(os.Stdout, screen.Of(os.Stdout), o.rankedBy())
 	}
 	for _, warning := range r.AllWarnings() {
@@ -217,8 +226,12 @@ func (o *reportOptions) write(r *report.Report) error {
 	for _, result := range r.Require {
 		say("I!", result.String())
 	}
-	if o.csv {
+	switch {
+	case o.csv:
 		return r.WriteCSV(os.Stdout)
+	case o.html:
+		out := bufio.NewWriter(os.Stdout)
+		return cmp.Or(page.OfReport(r, args).Write(out), out.Flush())
 	}
 	return r.WriteJSON(os.Stdout)
 }
