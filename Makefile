@@ -7,7 +7,7 @@ INSTALL := GOBIN="$(CURDIR)/.tools" go install
 # Each version and list of plugins has a folder of its own, so a change builds Telegraf anew.
 TELEGRAF_BUILD := telegraf-$(firstword $(shell echo $(TELEGRAF) $(TELEGRAF_PLUGINS) | cksum))
 
-.PHONY: build quick test lint tools telegraf demo dist sim fuzz bench soak clean
+.PHONY: build quick test lint tools telegraf demo demo-tools screenshot dist sim fuzz bench soak clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/trailcount ./cmd/trailcount
@@ -29,7 +29,7 @@ lint: .tools/golangci-lint
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" .tools/golangci-lint run
 
 tools: telegraf .tools/nfpm .tools/apidiff
-	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy logrotate zstd xz bzip2 \
+	scripts/install memcached nutcracker saslpasswd2 sasl-plain influxd prometheus promtool nginx haproxy caddy gunicorn logrotate zstd xz bzip2 \
 		java spymemcached php php-memcached pymemcache python3-statsd chromium rpm curl tmux git
 
 # The link is replaced by a rename, so tests that are running always find a whole program.
@@ -53,10 +53,17 @@ telegraf: .tools/$(TELEGRAF_BUILD)/telegraf
 .tools/nfpm:
 	$(INSTALL) $(NFPM)
 
-demo: build telegraf
+demo-tools: build telegraf
 	go build -o .tools/loggen ./internal/testbed/loggen/cmd
+	go build -o .tools/demopast ./internal/testbed/demopast
 	-scripts/install memcached nginx curl
+
+demo: demo-tools
 	@exec scripts/demo
+
+screenshot: demo-tools
+	scripts/install chromium fonts-inter
+	scripts/screenshot docs/page.png
 
 dist: .tools/nfpm
 	scripts/dist
