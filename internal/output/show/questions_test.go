@@ -253,3 +253,12 @@ func TestAGateFailsOnACounterThatItCannotFilter(t *testing.T) {
 		"origin=app, counter=wait":     question.CannotTell,
 	}, outcomes)
 }
+
+func TestAQuestionAboutATimerSaysNothingOfLogs(t *testing.T) {
+	s := newShop(t, nil)
+	s.feed("app-1", "a", map[string]int64{"mail": 10})
+	f, _ := s.look("where counter=wait", "where queue=mail")
+	require.Empty(t, f.Notes)
+	require.Len(t, f.Traffic, 1)
+	require.EqualValues(t, 1, f.Timers[0].Count)
+}

@@ -148,8 +148,16 @@ func (in *Inquiry) Origins() []record.Origin {
 		return nil
 	}
 	return slices.DeleteFunc([]record.Origin{record.Log, record.App}, func(origin record.Origin) bool {
+		if origin == record.Log && !in.asksAboutTraffic() {
+			return true
+		}
 		return !in.hasWriters(origin) || !in.Where.Allows(question.Origin, origin.String())
 	})
+}
+
+// asksAboutTraffic reports whether one of the two counters of logs passes the filter.
+func (in *Inquiry) asksAboutTraffic() bool {
+	return in.Where.Allows(question.Counter, RequestsCounter) || in.Where.Allows(question.Counter, BytesCounter)
 }
 
 func (in *Inquiry) hasWriters(origin record.Origin) bool {
