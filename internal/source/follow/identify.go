@@ -175,7 +175,7 @@ func (f *Follower) begin(s *stream, head uint64, floor int64) {
 	switch {
 	case floor > 0: // all of it was written since we last read the log
 		s.Head = head
-		s.Drained = floor
+		s.Drained = max(floor, s.Drained) // we may have seen it empty since
 		s.Late = f.lateInARow(s.Path)
 	case s.pattern.start == startAtEnds:
 		s.beginAtEnd(head, f.poll.now, f.buffer)

@@ -26,7 +26,7 @@ func readAll(packed []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer reader.Close()
+	defer reader.Close() //nolint:errcheck // any damage shows in reading
 	text, err := io.ReadAll(reader)
 	return string(text), err
 }
