@@ -37,7 +37,7 @@ func examples(t *testing.T, language, pattern string) (blocks []string) {
 }
 
 // The servers that examples name are replaced, so that nothing but our own is dialled.
-var exampleServer = regexp.MustCompile(`[\w.-]+:11211|/run/[\w/]+\.sock`)
+var exampleServer = regexp.MustCompile(`[\w.-]+:11211|/run/memcached/[\w/]+\.sock|127\.0\.0\.1:(?:8125|5514)`)
 
 func TestConfigExamplesLoad(t *testing.T) {
 	t.Parallel()
@@ -158,13 +158,12 @@ func TestManualQueries(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	want := map[string][]string{
-		"Bytes in the last hour":                    {"4200 0"},
-		"The share of requests that failed":         {"0.16666666666666666"},
-		"Requests in the last minute, by vhost":     {"vhost:api: 2", "vhost:shop: 4"},
-		"Requests per second over time, by vhost":   {"vhost:api: ~0.0333", "vhost:shop: ~0.0667"},
-		"The 99th percentile of each route":         {"route:/pay: ~300", "route:/users/{id}: ~2000", "route:unmatched: ~40"},
-		"The share of requests within an objective": {"0.8333333333333334"},
-		"The busiest clients":                       {"rank:1: 4 192.0.2.1", "rank:2: 2 192.0.2.2"},
+		"Bytes in the last hour":                  {"4200 0"},
+		"The share of requests that failed":       {"0.16666666666666666"},
+		"Requests in the last minute, by vhost":   {"vhost:api: 2", "vhost:shop: 4"},
+		"Requests per second over time, by vhost": {"vhost:api: ~0.0333", "vhost:shop: ~0.0667"},
+		"The 99th percentile of each route":       {"route:/pay: ~300", "route:/users/{id}: ~2000", "route:unmatched: ~40"},
+		"The busiest clients":                     {"rank:1: 4 192.0.2.1", "rank:2: 2 192.0.2.2"},
 	}
 	const missing = "Who is missing, and why"
 	ours := statements(t, "points.md")
@@ -172,6 +171,8 @@ func TestManualQueries(t *testing.T) {
 	for name, rows := range want {
 		s.await(ours[name], rows...)
 	}
+	s.await(recipe(t, "A latency objective").blocks["sql"][0], "0.8333333333333334")
+	s.await(examples(t, "sql", "docs/start.md")[0], "6 0")
 	s.telegrafs[0].End(syscall.SIGTERM)
 	s.awaitNamed(ours[missing], "name:a reason:stopped")
 
@@ -226,4 +227,30 @@ func TestPackageRunsUnprivilegedUnderTelegraf(t *testing.T) {
 	await(`trailcount,counter=requests,host=fleet,origin=log,prefix=DEFAULT,window=1h .*sum=1i`)
 	require.Empty(t, telegraf.Errors())
 	require.FileExists(t, dir+"/var/lib/telegraf/trailcount-DEFAULT.db")
+}
+
+func TestLinksInTheManualLeadSomewhere(t *testing.T) {
+	link, heading := regexp.MustCompile(`\]\(([^):#]*)#?([\w-]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)$`)
+	pages, err := filepath.Glob(filepath.Join(testbed.Root(), "docs", "*.md"))
+	require.NoError(t, err)
+	for _, page := range append(pages, filepath.Join(testbed.Root(), "README.md")) {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, m := range link.FindAllStringSubmatch(string(text), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(m[1], filepath.Base(page)))
+			_, err := os.Stat(target)
+			require.NoError(t, err, page)
+			if m[2] == "" {
+				continue
+			}
+			linked, err := os.ReadFile(target)
+			require.NoError(t, err)
+			var anchors []string
+			for _, title := range heading.FindAllStringSubmatch(string(linked), -1) {
+				words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(title[1]), "")
+				anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+			}
+			require.Contains(t, anchors, m[2], "%s links to %s", page, m[0])
+		}
+	}
 }

@@ -1,3 +1,6 @@
+// The binary client is our own. The Go client for that protocol, memcachier/mc, keeps a pool
+// of its own and cannot get many keys in one round trip.
+
 package mempool
 
 import (

@@ -1,7 +1,3 @@
-// Package record encodes what writers keep in memcached: pages of counts, a
-// head that lists them, and the roster that lists the heads.
-// docs/architecture.md describes the bytes. Decoding trusts nothing, and takes
-// memory in proportion to its input.
 package record
 
 import (

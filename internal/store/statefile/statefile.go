@@ -1,5 +1,3 @@
-// Package statefile keeps an agent's counts, and the positions that go with them, in
-// a bbolt file. docs/architecture.md describes what is in it.
 package statefile
 
 import (
