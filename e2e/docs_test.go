@@ -172,7 +172,7 @@ func TestManualQueries(t *testing.T) {
 		s.await(ours[name], rows...)
 	}
 	s.await(recipe(t, "A latency objective").blocks["sql"][0], "0.8333333333333334")
-	s.await(examples(t, "sql", "docs/start.md")[0], "6 0")
+	s.await(examples(t, "sql", "docs/start.md")[0], "36 0")
 	s.telegrafs[0].End(syscall.SIGTERM)
 	s.awaitNamed(ours[missing], "name:a reason:stopped")
 
