@@ -32,7 +32,9 @@ func (f *busyFleet) raceReporters(what string) {
 	for i := range 1 + gathers {
 		time.Sleep(interval)
 		f.publish()
-		for r, a := range reporters {
+		for turn := range reporters {
+			r := (turn + i) % len(reporters) // whichever goes first finds the caches cold
+			a := reporters[r]
 			before := cpu(a.Process)
 			f.awaitComplete(a, func() {})
 			if i > 0 { // the first brings both to the same moment

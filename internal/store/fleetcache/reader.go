@@ -28,8 +28,6 @@ type Reader struct {
 	unusable int64
 	// summaries counts the pages of them that the windows need.
 	summaries int
-	// spareSlots is room in which to line up one writer.
-	spareSlots []slot
 }
 
 // NewReader returns a reader that has read nothing. If own is not nil, its

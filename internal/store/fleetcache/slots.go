@@ -54,14 +54,15 @@ type pendingSlot struct {
 func (r *Reader) follow(needs func(record.PageID) bool) {
 	for id, w := range r.followed {
 		if r.census.writers[id] != w.knownWriter {
-			r.vacate(w, w.slots)
+			r.dropSlots(w, 0, len(w.slots))
 			delete(r.followed, id)
 		}
 	}
 	for id, known := range r.census.writers {
 		table := r.tables[known.Head.Origin]
 		if r.followed[id] == nil && table != nil {
-			r.followed[id] = &followedWriter{knownWriter: known, table: table}
+			slots := make([]slot, 0, len(known.Head.Pages))
+			r.followed[id] = &followedWriter{knownWriter: known, table: table, slots: slots}
 		}
 	}
 	for _, w := range r.followed {
@@ -71,39 +72,48 @@ func (r *Reader) follow(needs func(record.PageID) bool) {
 
 // lineUp leaves a writer with a slot for each page that its head lists and the windows need.
 func (r *Reader) lineUp(w *followedWriter, needs func(record.PageID) bool) {
-	old := w.slots
-	next := r.spareSlots[:0]
+	next := 0
 	for _, ref := range w.Head.Pages {
 		if !needs(ref.ID) {
 			continue
 		}
-		for len(old) > 0 && old[0].ref.ID != ref.ID && old[0].ref.ID.Compare(ref.ID) < 0 {
-			r.vacate(w, old[:1])
-			old = old[1:]
+		if !w.hasSlotAt(next, ref.ID) {
+			r.bringSlotTo(w, next, ref.ID)
 		}
-		var s slot
-		if len(old) > 0 && old[0].ref.ID == ref.ID {
-			s = old[0]
-			old = old[1:]
-		}
+		s := &w.slots[next]
 		s.ref = ref
 		if s.version != ref.Version {
-			r.outdateBundleOf(w, &s)
+			r.outdateBundleOf(w, s)
 		}
-		next = append(next, s)
+		next++
 	}
-	r.vacate(w, old)
-	clear(w.slots) // so that no page is held by the room past the end
-	w.slots = append(w.slots[:0], next...)
-	r.spareSlots = next
+	r.dropSlots(w, next, len(w.slots))
 }
 
-// vacate takes the pages of some slots out of the totals.
-func (r *Reader) vacate(w *followedWriter, slots []slot) {
-	for i := range slots {
-		w.table.Remove(slots[i].page)
-		r.outdateBundleOf(w, &slots[i])
+func (w *followedWriter) hasSlotAt(i int, id record.PageID) bool {
+	return i < len(w.slots) && w.slots[i].ref.ID == id
+}
+
+// bringSlotTo puts a page's slot at an index. It drops the slots of earlier pages
+// that stand in the way, and makes an empty one if the page has none.
+func (r *Reader) bringSlotTo(w *followedWriter, i int, id record.PageID) {
+	end := i
+	for end < len(w.slots) && w.slots[end].ref.ID.Compare(id) < 0 {
+		end++
 	}
+	r.dropSlots(w, i, end)
+	if !w.hasSlotAt(i, id) {
+		w.slots = slices.Insert(w.slots, i, slot{})
+	}
+}
+
+// dropSlots drops a writer's slots from first up to end, and takes their pages out of the totals.
+func (r *Reader) dropSlots(w *followedWriter, first, end int) {
+	for i := first; i < end; i++ {
+		w.table.Remove(w.slots[i].page)
+		r.outdateBundleOf(w, &w.slots[i])
+	}
+	w.slots = slices.Delete(w.slots, first, end)
 }
 
 // CatchUp goes on with the pages that the last Refresh had no time for, and
