@@ -132,7 +132,7 @@ func (h *handler) counter(name string, tags map[string]string) (*Counter, error)
 	if err != nil {
 		return nil, err
 	}
-	return h.writer.tallies.counter(key, true)
+	return h.writer.buffer.counter(key, true)
 }
 
 // timer takes any tag that a counter takes, unlike [Writer.Timer].
@@ -141,5 +141,5 @@ func (h *handler) timer(name string, tags map[string]string) (*Timer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.writer.tallies.timer(key)
+	return h.writer.buffer.timer(key)
 }

@@ -14,11 +14,11 @@ import (
 
 // Writer publishes the counts of one process. It is safe for concurrent use.
 type Writer struct {
-	link    link
-	labels  record.Labels
-	tallies *tallies
-	runner  *writer.Runner
-	close   func() error
+	link   link
+	labels record.Labels
+	buffer *buffer
+	runner *writer.Runner
+	close  func() error
 }
 
 // NewWriter starts a writer. It fails only on a bad Config. While memcached is
@@ -49,13 +49,13 @@ func NewWriter(cfg Config) (*Writer, error) {
 		Cache:     link.cache,
 	}
 	w := &Writer{
-		link:    link,
-		labels:  labels,
-		tallies: newTallies(link.maxSeries, thresholds),
-		runner:  host.NewRunner(record.App, ""),
+		link:   link,
+		labels: labels,
+		buffer: newBuffer(link.maxSeries, thresholds),
+		runner: host.NewRunner(record.App, ""),
 	}
 	w.close = sync.OnceValue(w.stop)
-	w.runner.Source = w.tallies
+	w.runner.Source = w.buffer
 	w.runner.Start()
 	return w, nil
 }
@@ -70,7 +70,7 @@ func (w *Writer) Counter(name string, tags map[string]string) (*Counter, error) 
 	if err != nil {
 		return nil, err
 	}
-	return w.tallies.counter(key, false)
+	return w.buffer.counter(key, false)
 }
 
 // Timer returns the timer with a name and tags, which are as for [Writer.Counter].
@@ -85,7 +85,7 @@ func (w *Writer) Timer(name string, tags map[string]string) (*Timer, error) {
 			return nil, fmt.Errorf("timer %q: %w", name, err)
 		}
 	}
-	return w.tallies.timer(key)
+	return w.buffer.timer(key)
 }
 
 // key returns that of a series, if its names are good.

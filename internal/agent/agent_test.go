@@ -87,7 +87,7 @@ func startAt(t *testing.T, cfg *Config, now time.Time) *Agent {
 }
 
 func healthOf(r Result, name string) int64 {
-	return r.Health[slices.IndexFunc(r.Health, func(f record.Figure) bool { return f.Name == name })].Value
+	return r.Health[slices.IndexFunc(r.Health, func(f record.HealthField) bool { return f.Name == name })].Value
 }
 
 func describe(key series.Key, length window.Length, values ...any) string {
@@ -183,7 +183,7 @@ func TestStateFileWithEveryKindOfPageIsResumed(t *testing.T) {
 		return nil
 	})
 
-	table, s := sums.New(cfg.Windows.Lengths, 10), a.own.Publisher.Latest()
+	table, s := sums.NewTable(cfg.Windows.Lengths, 10), a.own.Publisher.Latest()
 	require.NoError(t, table.Set(s.Pages))
 	table.Move(now.Unix())
 	r := table.Report(coverage.Alone("web", &s.Head, now.Unix()))

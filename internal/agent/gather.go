@@ -23,7 +23,7 @@ type Result struct {
 	// HostLatencies has its own latency in the windows, with no tags.
 	HostLatencies []sums.Latency
 	// Health has the fields of the health point. Counts are since the agent started.
-	Health []record.Figure
+	Health []record.HealthField
 }
 
 // Gather returns within the timeout, with whatever is known by then.
@@ -42,7 +42,7 @@ func (a *Agent) Gather(now time.Time) Result {
 	for _, s := range a.sources {
 		output := s.Gather(now, false)
 		result.Periods.Add(output.Periods)
-		result.Health = addFigures(result.Health, output.Health)
+		result.Health = addHealth(result.Health, output.Health)
 	}
 	return result
 }
@@ -83,14 +83,14 @@ func (a *Agent) report(ctx context.Context, now time.Time) sums.Report {
 }
 
 // health returns the fields that are the agent's own, and no source's.
-func (a *Agent) health(reported *sums.Report) []record.Figure {
+func (a *Agent) health(reported *sums.Report) []record.HealthField {
 	connections := 0
 	if a.env.Pool != nil {
 		for _, server := range a.env.Pool.Servers() {
 			connections += server.Connections()
 		}
 	}
-	return []record.Figure{
+	return []record.HealthField{
 		{Name: "servers_up", Value: int64(a.own.Publisher.Up())},
 		{Name: "connections", Value: int64(connections)},
 		{Name: "reporter", Value: oneIf(a.fleet.reporting.Load())},
@@ -110,17 +110,17 @@ func oneIf(condition bool) int64 {
 	return 0
 }
 
-// addFigures adds each of more to the figure of its name, or appends it.
-func addFigures(figures, more []record.Figure) []record.Figure {
+// addHealth adds each of more to the field of its name, or appends it.
+func addHealth(fields, more []record.HealthField) []record.HealthField {
 	for _, f := range more {
-		i := slices.IndexFunc(figures, func(known record.Figure) bool { return known.Name == f.Name })
+		i := slices.IndexFunc(fields, func(known record.HealthField) bool { return known.Name == f.Name })
 		if i < 0 {
-			figures = append(figures, f)
+			fields = append(fields, f)
 		} else {
-			figures[i].Value += f.Value
+			fields[i].Value += f.Value
 		}
 	}
-	return figures
+	return fields
 }
 
 const (

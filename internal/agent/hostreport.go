@@ -23,7 +23,7 @@ type hostReport struct {
 
 func newHostReport(env *source.Env, own *fleetcache.Publisher) *hostReport {
 	const untagged = 0
-	return &hostReport{env: env, own: own, table: sums.New(env.Windows.Lengths, untagged)}
+	return &hostReport{env: env, own: own, table: sums.NewTable(env.Windows.Lengths, untagged)}
 }
 
 // totals leaves out a zero that only means that a log could not be read.

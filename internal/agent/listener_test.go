@@ -22,8 +22,8 @@ import (
 // What is sent to it while nothing listens is gone.
 type port struct {
 	mu sync.Mutex
-	// tally is nil while nothing listens.
-	tally   *appcount.Tally
+	// buffer is nil while nothing listens.
+	buffer  *appcount.Buffer
 	dropped bool
 }
 
@@ -31,12 +31,12 @@ func (p *port) send(v sentValue, kernelDrops bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.tally == nil:
+	case p.buffer == nil:
 	case kernelDrops:
 		p.dropped = true
 	default:
 		to := appcount.Series{Name: []byte(v.counter), Tags: []appcount.Tag{{Name: "shop", Value: []byte(v.shop)}}}
-		_ = p.tally.Add(to, appcount.Amount{Whole: v.amount}, v.second) // the points must tell of a refusal
+		_ = p.buffer.Add(to, appcount.Amount{Whole: v.amount}, v.second) // the points must tell of a refusal
 	}
 }
 
@@ -44,7 +44,7 @@ func (p *port) Open(env *source.Env) source.Source {
 	l := &portListener{
 		port:   p,
 		runner: env.NewRunner(record.App, "statsd"),
-		tally:  appcount.New(appcount.Config{Windows: env.Windows, Tags: []string{"shop"}}),
+		buffer: appcount.New(appcount.Config{Windows: env.Windows, Tags: []string{"shop"}}),
 	}
 	l.runner.Source = l
 	return l
@@ -54,7 +54,7 @@ func (p *port) Open(env *source.Env) source.Source {
 type portListener struct {
 	port     *port
 	runner   *writer.Runner
-	tally    *appcount.Tally
+	buffer   *appcount.Buffer
 	counting bool
 }
 
@@ -64,25 +64,25 @@ func (*portListener) Gather(time.Time, bool) source.Output { return source.Outpu
 func (l *portListener) Waiting() bool {
 	l.port.mu.Lock()
 	defer l.port.mu.Unlock()
-	l.port.tally = l.tally
+	l.port.buffer = l.buffer
 	return false
 }
 
 func (l *portListener) Close() {
 	l.port.mu.Lock()
 	defer l.port.mu.Unlock()
-	l.port.tally = nil
+	l.port.buffer = nil
 }
 
 func (l *portListener) Count(h *history.History, now time.Time) writer.Progress {
 	if !l.counting {
 		l.counting = true
-		l.tally.Inherit(h, now)
+		l.buffer.Inherit(h, now)
 		h.Declare(record.AnyName)
 	}
 	l.port.mu.Lock()
 	defer l.port.mu.Unlock()
-	p := writer.Progress{Through: now.Unix(), Moved: l.tally.Drain(h, now)}
+	p := writer.Progress{Through: now.Unix(), Moved: l.buffer.Drain(h, now)}
 	if l.port.dropped {
 		l.port.dropped = false
 		p.LostBefore = now.Unix() + 1

@@ -48,7 +48,7 @@ type Source interface {
 // Output is what a source adds to a gather.
 type Output struct {
 	// Health has fields for the health point. Those of one name, from any sources, are added up.
-	Health []record.Figure
+	Health []record.HealthField
 	// Periods are the host's totals over periods that have ended.
 	Periods sums.Bill
 }

@@ -63,12 +63,12 @@ func (h *History) SetLabels(labels record.Labels) { h.head.Labels = labels }
 // SetSource names a writer of origin App that is expected back after it stops.
 func (h *History) SetSource(name string) { h.head.Source = series.Clean(name) }
 
-// SetFigures replaces the numbers that the writer shows about itself, of which
-// the first [record.MaxFigures] are kept.
-func (h *History) SetFigures(figures []record.Figure) {
-	h.head.Figures = nil
-	for _, f := range figures[:min(len(figures), record.MaxFigures)] {
-		h.head.Figures = append(h.head.Figures, record.Figure{Name: series.Clean(f.Name), Value: f.Value})
+// SetHealth replaces the numbers that the writer shows about itself, of which
+// the first [record.MaxHealthFields] are kept.
+func (h *History) SetHealth(fields []record.HealthField) {
+	h.head.Health = nil
+	for _, f := range fields[:min(len(fields), record.MaxHealthFields)] {
+		h.head.Health = append(h.head.Health, record.HealthField{Name: series.Clean(f.Name), Value: f.Value})
 	}
 }
 

@@ -18,21 +18,21 @@ type alike struct {
 func Merge(pages []*record.Page) (parts, unusable []*record.Page) {
 	merged := &keptPage{id: pages[0].ID.First()}
 	into := merged.open(0)
-	byTable := map[record.Table]*alike{}
+	byColumns := map[record.ColumnList]*alike{}
 	for _, page := range pages {
-		if byTable[page.Table()] == nil {
+		if byColumns[page.ColumnList()] == nil {
 			columns, err := page.Columns()
 			if err != nil {
 				unusable = append(unusable, page)
 				continue
 			}
-			byTable[page.Table()] = newAlike(columns, into)
+			byColumns[page.ColumnList()] = newAlike(columns, into)
 		}
-		byTable[page.Table()].add(page, into)
+		byColumns[page.ColumnList()].add(page, into)
 	}
 	for row := range into.rows {
 		sums := make([]int64, len(into.columns))
-		for _, a := range byTable {
+		for _, a := range byColumns {
 			a.addRowTo(sums, row)
 		}
 		second := into.id.Start + int64(row)*into.id.Width

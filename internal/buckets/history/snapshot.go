@@ -96,7 +96,7 @@ func (s *Snapshot) shows(topic record.Topic) bool {
 
 // HasFolded reports whether a page has counts that may have been folded.
 func HasFolded(page *record.Page) bool {
-	if !strings.Contains(page.Table().Value(), series.Other) {
+	if !strings.Contains(page.ColumnList().Value(), series.Other) {
 		return false
 	}
 	columns, _ := page.Columns() // whoever sums the page reports the error

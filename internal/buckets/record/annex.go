@@ -21,7 +21,7 @@ const (
 
 	// Release 0.2.0 skips these.
 	labelsSection    = 4
-	figuresSection   = 5
+	healthSection    = 5
 	exclusionSection = 6
 	sourceSection    = 7
 )
@@ -51,7 +51,7 @@ type Annex struct {
 	Abilities []Ability
 
 	Labels    Labels
-	Figures   []Figure
+	Health    []HealthField
 	Exclusion Exclusion
 	// Source names a writer of origin App that is expected back after it stops, such as
 	// a StatsD listener, among those of its host. It is empty for a Go service.
@@ -103,8 +103,8 @@ func (h *Head) annexLine(pages []PageRef) string {
 	if len(h.Labels) > 0 {
 		e.section(labelsSection, h.encodeLabels)
 	}
-	if len(h.Figures) > 0 {
-		e.section(figuresSection, h.encodeFigures)
+	if len(h.Health) > 0 {
+		e.section(healthSection, h.encodeHealth)
 	}
 	if h.Exclusion.Stated {
 		e.section(exclusionSection, h.encodeExclusion)
@@ -166,8 +166,8 @@ func (h *Head) decodeSection(number uint64, d *decoder) {
 		}
 	case labelsSection:
 		h.decodeLabels(d)
-	case figuresSection:
-		h.decodeFigures(d)
+	case healthSection:
+		h.decodeHealth(d)
 	case exclusionSection:
 		h.decodeExclusion(d)
 	case sourceSection:
@@ -237,17 +237,17 @@ func (a *Annex) decodeLabels(d *decoder) {
 	}
 }
 
-func (a *Annex) encodeFigures(e *encoder) {
-	e.count(len(a.Figures))
-	for _, figure := range a.Figures {
-		e.text(figure.Name)
-		e.int(figure.Value)
+func (a *Annex) encodeHealth(e *encoder) {
+	e.count(len(a.Health))
+	for _, field := range a.Health {
+		e.text(field.Name)
+		e.int(field.Value)
 	}
 }
 
-func (a *Annex) decodeFigures(d *decoder) {
+func (a *Annex) decodeHealth(d *decoder) {
 	for range d.count(3) {
-		a.Figures = append(a.Figures, Figure{Name: d.name(), Value: d.int()})
+		a.Health = append(a.Health, HealthField{Name: d.name(), Value: d.int()})
 	}
 }
 

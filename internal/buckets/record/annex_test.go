@@ -84,12 +84,12 @@ func describedHead() *Head {
 	h := annexedHead()
 	h.Origin, h.Source, h.Retired = App, "statsd udp://127.0.0.1:8125", false
 	h.Labels = Labels{{Name: "track", Value: "canary"}, {Name: "zone", Value: "b"}}
-	h.Figures = []Figure{{Name: "values_refused", Value: 3}}
+	h.Health = []HealthField{{Name: "values_refused", Value: 3}}
 	h.Exclusion = NewExclusion([]string{"/ready", "/health"})
 	return h
 }
 
-func TestLabelsFiguresExclusionAndSourceAreReadAndWritten(t *testing.T) {
+func TestLabelsHealthExclusionAndSourceAreReadAndWritten(t *testing.T) {
 	raw, err := os.ReadFile("testdata/annex2/head")
 	require.NoError(t, err)
 	var head Head

@@ -11,7 +11,7 @@ import (
 // PageBuilder makes the next version of a page. It is not safe for concurrent use.
 type PageBuilder struct {
 	page        *Page // the last version
-	table       encoder
+	list        encoder
 	columns     int
 	firstColumn map[series.Key]int // of each series, from 1
 	rows        [Rows]Row          // nil for those that are as in page
@@ -20,7 +20,7 @@ type PageBuilder struct {
 
 // NewPageBuilder starts an empty page.
 func NewPageBuilder(writer WriterID, id PageID) *PageBuilder {
-	empty := &Page{Writer: writer, ID: id, table: unique.Make(""), rowBounds: []uint32{0}}
+	empty := &Page{Writer: writer, ID: id, list: unique.Make(""), rowBounds: []uint32{0}}
 	return empty.Edit(nil)
 }
 
@@ -36,18 +36,18 @@ func (p *Page) Edit(columns []Column) *PageBuilder {
 // HasRoom reports whether the page would fit in memcached with one more column,
 // whatever its counts come to.
 func (b *PageBuilder) HasRoom(c Column) bool {
-	return len(b.table)+len(c.Series)+(b.columns+1)*maxColumnBytes <= MaxBytes
+	return len(b.list)+len(c.Series)+(b.columns+1)*maxColumnBytes <= MaxBytes
 }
 
 // AddColumn appends a column and returns its index. A series is spelt out only in its first column.
 func (b *PageBuilder) AddColumn(c Column) int {
 	b.columns++
 	earlier := b.firstColumn[c.Series]
-	b.table.count(int(c.Class))
-	b.table.count(earlier)
+	b.list.count(int(c.Class))
+	b.list.count(earlier)
 	if earlier == 0 {
 		b.firstColumn[c.Series] = b.columns
-		b.table.text(string(c.Series))
+		b.list.text(string(c.Series))
 	}
 	return b.columns - 1
 }
@@ -90,7 +90,7 @@ func (b *PageBuilder) encode(version int64, rows []Row) *Page {
 	front := b.encodeFront(version)
 	back, lengths := encodeRows(rows)
 	checksum := crc32.Checksum(front, castagnoli)
-	checksum = crc32.Update(checksum, castagnoli, b.table)
+	checksum = crc32.Update(checksum, castagnoli, b.list)
 	checksum = crc32.Update(checksum, castagnoli, back)
 	p := &Page{
 		Writer:  b.page.Writer,
@@ -98,14 +98,14 @@ func (b *PageBuilder) encode(version int64, rows []Row) *Page {
 		Version: version,
 		columns: b.columns,
 		front:   front,
-		table:   unique.Make(string(b.table)),
+		list:    unique.Make(string(b.list)),
 		back:    binary.BigEndian.AppendUint32(back, checksum),
 	}
 	p.locateRows(lengths)
 	return p
 }
 
-// encodeFront returns all of the record that comes before the table of columns.
+// encodeFront returns all of the record that comes before the list of columns.
 func (b *PageBuilder) encodeFront(version int64) encoder {
 	id := b.page.ID
 	front := newEncoder(countsLetter, format, 48)
@@ -119,7 +119,7 @@ func (b *PageBuilder) encodeFront(version int64) encoder {
 	front.int(int64(id.Part))
 	front.int(version)
 	front.count(b.columns)
-	front.count(len(b.table))
+	front.count(len(b.list))
 	return front
 }
 

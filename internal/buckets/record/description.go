@@ -14,8 +14,8 @@ import (
 const (
 	// MaxLabels limits the labels of a host.
 	MaxLabels = 16
-	// MaxFigures limits the figures of a writer.
-	MaxFigures = 16
+	// MaxHealthFields limits the health fields in a head.
+	MaxHealthFields = 16
 
 	maxExclusionText = 120
 )
@@ -86,8 +86,8 @@ func (l Labels) Value(name string) string {
 	return series.Unknown
 }
 
-// Figure is a number that a writer shows about itself, such as how many values it has refused.
-type Figure struct {
+// HealthField is a number that a source shows about itself, such as how many values it has refused.
+type HealthField struct {
 	Name  string
 	Value int64
 }

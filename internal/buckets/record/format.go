@@ -31,10 +31,10 @@
 // version as differences from the page before).
 //
 // A page is: in Q the kind, as a count; writer id; ints for width, start, part and version; the count
-// of columns; their table, as a text; the length of each row, as 60 counts for counts and folds and
+// of columns; their list, as a text; the length of each row, as 60 counts for counts and folds and
 // one for the other kinds; and the rows.
 //
-// In the table a column is its status class (1 to 5, or 0), and then the number, from 1, of an
+// In that list a column is its status class (1 to 5, or 0), and then the number, from 1, of an
 // earlier column of the same series, or 0 and a text: the counter, and each tag's name and value,
 // joined by zero bytes. A row of counts is a count for each column. A 0 is followed by the number of
 // further zeros, and zeros at the end are left out.
@@ -72,7 +72,7 @@
 //     threshold in nanoseconds, "routes" and a checksum, "any name", or the name of what is summarized.
 //  3. A kind, and a list of its pages as in the head. It comes once for each kind.
 //  4. Labels: a list of texts for name and value.
-//  5. Figures that a writer shows about itself: a list of name (text) and value (int).
+//  5. Health, the numbers that a writer shows about itself: a list of name (text) and value (int).
 //  6. Exclusions: the CRC-32 of the sorted patterns (int), and their text, cut to 120 bytes.
 //  7. The name of a StatsD listener or feed among its host's writers, and a flag for stopped. The head's
 //     own flag stays unset, so that 0.2.0 does not take it for a Go service that has finished.

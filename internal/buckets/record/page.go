@@ -28,9 +28,9 @@ type Page struct {
 	ID      PageID
 	Version int64
 
-	// The record is these three. Pages with the same columns share their table.
+	// The record is these three. Pages with the same columns share their list.
 	front []byte
-	table Table
+	list  ColumnList
 	back  []byte
 
 	columns int
@@ -38,8 +38,8 @@ type Page struct {
 	rowBounds []uint32
 }
 
-// Table stands for the names of a page's columns. Equal tables mean equal columns.
-type Table = unique.Handle[string]
+// ColumnList stands for the encoded names of a page's columns. Equal lists mean equal columns.
+type ColumnList = unique.Handle[string]
 
 // DecodePage checks a record and returns its page, which keeps raw.
 func DecodePage(raw []byte) (*Page, error) {
@@ -55,7 +55,7 @@ func DecodePage(raw []byte) (*Page, error) {
 	p.Version = d.int()
 	p.columns = d.count(2)
 	d.require(p.ID.valid() && p.columns <= maxColumns)
-	table := d.bytes(d.count(1))
+	list := d.bytes(d.count(1))
 	backAt := len(raw) - crc32.Size - len(d.rest)
 
 	lengths := make([]int, kind.rows(), Rows)
@@ -68,8 +68,8 @@ func DecodePage(raw []byte) (*Page, error) {
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
-	p.front = raw[:backAt-len(table)]
-	p.table = unique.Make(string(table))
+	p.front = raw[:backAt-len(list)]
+	p.list = unique.Make(string(list))
 	p.back = raw[backAt:]
 	p.locateRows(lengths)
 	return p, nil
@@ -104,12 +104,12 @@ func (p *Page) Detach() {
 func (p *Page) Encode() []byte {
 	raw := make([]byte, 0, p.Size())
 	raw = append(raw, p.front...)
-	raw = append(raw, p.table.Value()...)
+	raw = append(raw, p.list.Value()...)
 	return append(raw, p.back...)
 }
 
 // Size returns the length of the record.
-func (p *Page) Size() int { return len(p.front) + len(p.table.Value()) + len(p.back) }
+func (p *Page) Size() int { return len(p.front) + len(p.list.Value()) + len(p.back) }
 
 // Height returns the number of rows.
 func (p *Page) Height() int { return len(p.rowBounds) - 1 }
@@ -119,7 +119,7 @@ func (p *Page) Width() int { return p.columns }
 
 // Columns decodes the names of the columns.
 func (p *Page) Columns() ([]Column, error) {
-	d := decoder{rest: []byte(p.table.Value())}
+	d := decoder{rest: []byte(p.list.Value())}
 	columns := make([]Column, p.columns)
 	for i := range columns {
 		class := d.uint()
@@ -139,8 +139,8 @@ func (p *Page) Columns() ([]Column, error) {
 	return columns, d.finish()
 }
 
-// Table returns the encoded names of the columns.
-func (p *Page) Table() Table { return p.table }
+// ColumnList returns the encoded names of the columns.
+func (p *Page) ColumnList() ColumnList { return p.list }
 
 // Row returns the encoded counts of a bucket. Equal bytes mean equal counts.
 func (p *Page) Row(i int) Row {

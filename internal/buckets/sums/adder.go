@@ -18,7 +18,7 @@ type Adder struct {
 	tally *Tally
 
 	series     map[kindOfSeries]*seriesSum
-	layouts    map[kindOfTable][]summedColumn
+	layouts    map[kindOfColumns][]summedColumn
 	remembered int // columns in layouts
 	// touched are the series that have had something since they were last added to the tally.
 	touched []*seriesSum
@@ -37,9 +37,9 @@ type kindOfSeries struct {
 	key  series.Key
 }
 
-type kindOfTable struct {
-	kind  record.Kind
-	table record.Table
+type kindOfColumns struct {
+	kind record.Kind
+	list record.ColumnList
 }
 
 // summedColumn is where a page's column adds to.
@@ -54,10 +54,10 @@ type seriesSum struct {
 	counter, route string
 	split          record.Topic
 	folded         bool
-	// passes is set if the filter allows it. Only then has it places, one in each breakdown, and steps.
-	passes bool
-	places []place
-	steps  *steps
+	// passes is set if the filter allows it. Only then does it have steps, and a target in each breakdown.
+	passes  bool
+	targets []target
+	steps   *steps
 
 	amounts
 	touched bool
@@ -71,7 +71,7 @@ func (t *Tally) NewAdder() *Adder {
 	a := &Adder{
 		tally:     t,
 		series:    map[kindOfSeries]*seriesSum{},
-		layouts:   map[kindOfTable][]summedColumn{},
+		layouts:   map[kindOfColumns][]summedColumn{},
 		steps:     map[string]*steps{},
 		summaries: map[record.Topic]summary.Summary{},
 	}
@@ -127,8 +127,8 @@ func (a *Adder) addPage(page *record.Page) error {
 }
 
 func (a *Adder) layoutOf(page *record.Page) ([]summedColumn, error) {
-	table := kindOfTable{kind: page.ID.Kind, table: page.Table()}
-	layout, known := a.layouts[table]
+	list := kindOfColumns{kind: page.ID.Kind, list: page.ColumnList()}
+	layout, known := a.layouts[list]
 	if known {
 		return layout, nil
 	}
@@ -138,9 +138,9 @@ func (a *Adder) layoutOf(page *record.Page) ([]summedColumn, error) {
 	}
 	layout = make([]summedColumn, len(columns))
 	for i, c := range columns {
-		layout[i] = summedColumn{sum: a.sumOf(kindOfSeries{kind: table.kind, key: c.Series}), class: c.Class}
+		layout[i] = summedColumn{sum: a.sumOf(kindOfSeries{kind: list.kind, key: c.Series}), class: c.Class}
 	}
-	a.layouts[table] = layout
+	a.layouts[list] = layout
 	a.remembered += len(layout)
 	return layout, nil
 }
@@ -163,7 +163,7 @@ func (a *Adder) sumOf(of kindOfSeries) *seriesSum {
 		return s
 	}
 	for _, b := range a.tally.breakdowns {
-		s.places = append(s.places, b.placeOf(key))
+		s.targets = append(s.targets, b.targetOf(key))
 	}
 	if a.steps[s.counter] == nil {
 		a.steps[s.counter] = new(steps)

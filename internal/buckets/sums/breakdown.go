@@ -48,8 +48,8 @@ type rowKey struct {
 	class series.Class
 }
 
-// place is where a series adds to in a breakdown.
-type place struct {
+// target is where a series adds to in a breakdown.
+type target struct {
 	tags string
 	// counter is an index into the grouping's counters, or -1.
 	counter int
@@ -90,7 +90,7 @@ func newBreakdown(g Grouping, f *filter, everyone *hostGroup) (*breakdown, error
 	}
 	for _, m := range everyone.members {
 		if m.Head.Version == 0 {
-			b.spreadDoubt(m)
+			b.includeWherePossible(m)
 		}
 	}
 	return b, nil
@@ -117,8 +117,8 @@ func (b *breakdown) join(m *member, template coverage.Fleet) *hostGroup {
 	return b.groups[name]
 }
 
-// spreadDoubt puts a writer whose head is gone in every other group that it may belong to.
-func (b *breakdown) spreadDoubt(headless *member) {
+// includeWherePossible puts a writer whose head is gone in every other group that it may belong to.
+func (b *breakdown) includeWherePossible(headless *member) {
 	if slices.Contains(b.roles, isWriter) {
 		return
 	}
@@ -132,15 +132,15 @@ func (b *breakdown) spreadDoubt(headless *member) {
 	}
 }
 
-func (b *breakdown) placeOf(key series.Key) place {
+func (b *breakdown) targetOf(key series.Key) target {
 	values := make([]string, len(b.tags))
 	for i, tag := range b.tags {
 		values[i] = tagValue(key, tag)
 	}
-	return place{tags: strings.Join(values, valueSeparator), counter: slices.Index(b.Counters, key.Counter())}
+	return target{tags: strings.Join(values, valueSeparator), counter: slices.Index(b.Counters, key.Counter())}
 }
 
-func (b *breakdown) add(g *hostGroup, p place, more addition) {
+func (b *breakdown) add(g *hostGroup, p target, more addition) {
 	if p.counter < 0 {
 		return
 	}

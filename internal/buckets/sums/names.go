@@ -11,22 +11,22 @@ import (
 type NameFinder struct {
 	labels, ranked, distinct map[string]bool
 	tags                     map[record.Origin]map[string][]string
-	seenTables               map[originOfTable]bool
+	seenColumns              map[originOfColumns]bool
 }
 
-type originOfTable struct {
+type originOfColumns struct {
 	origin record.Origin
-	table  record.Table
+	list   record.ColumnList
 }
 
 // NewNameFinder returns one that has found nothing.
 func NewNameFinder() *NameFinder {
 	return &NameFinder{
-		labels:     map[string]bool{},
-		ranked:     map[string]bool{},
-		distinct:   map[string]bool{},
-		tags:       map[record.Origin]map[string][]string{},
-		seenTables: map[originOfTable]bool{},
+		labels:      map[string]bool{},
+		ranked:      map[string]bool{},
+		distinct:    map[string]bool{},
+		tags:        map[record.Origin]map[string][]string{},
+		seenColumns: map[originOfColumns]bool{},
 	}
 }
 
@@ -64,11 +64,11 @@ func (f *NameFinder) AddHead(h *record.Head) {
 
 // AddPage takes in the tags of a page of counts or latency.
 func (f *NameFinder) AddPage(origin record.Origin, page *record.Page) {
-	table := originOfTable{origin: origin, table: page.Table()}
-	if f.seenTables[table] {
+	list := originOfColumns{origin: origin, list: page.ColumnList()}
+	if f.seenColumns[list] {
 		return
 	}
-	f.seenTables[table] = true
+	f.seenColumns[list] = true
 	columns, err := page.Columns()
 	if err != nil {
 		return // whoever adds the page up reports that

@@ -29,7 +29,7 @@ type runningTotals struct {
 
 	series          *series.Table[*seriesColumns]
 	seriesByCounter map[string]int
-	layouts         map[record.Table]*pageLayout
+	layouts         map[record.ColumnList]*pageLayout
 	// crowded is the end of the last page that had a series for which there was no room.
 	crowded int64
 
@@ -78,7 +78,7 @@ func newRunningTotals(kind record.Kind, room int, lengths []window.Length, endsL
 		blocks:          map[record.PageID]map[*record.Page]block{},
 		series:          series.NewTable[*seriesColumns](room),
 		seriesByCounter: map[string]int{},
-		layouts:         map[record.Table]*pageLayout{},
+		layouts:         map[record.ColumnList]*pageLayout{},
 		rangeSize:       series.Classes,
 	}
 	if kind == record.Latency {
@@ -119,7 +119,7 @@ func (r *runningTotals) replace(old, next *record.Page) (err error) {
 		}
 	}
 	if out.page != nil {
-		r.release(out.layout, out.page.Table())
+		r.release(out.layout, out.page.ColumnList())
 	}
 	return err
 }
@@ -164,7 +164,7 @@ func (r *runningTotals) forget(page *record.Page) block {
 }
 
 func (r *runningTotals) layoutOf(page *record.Page) (*pageLayout, error) {
-	if shared := r.layouts[page.Table()]; shared != nil {
+	if shared := r.layouts[page.ColumnList()]; shared != nil {
 		return shared, nil
 	}
 	columns, err := page.Columns()
@@ -176,7 +176,7 @@ func (r *runningTotals) layoutOf(page *record.Page) (*pageLayout, error) {
 	for _, column := range columns {
 		name := column.Series.Counter()
 		if len(r.seriesByCounter) >= series.MaxCounters && r.seriesByCounter[name] == 0 {
-			r.release(layout, page.Table())
+			r.release(layout, page.ColumnList())
 			return nil, errTooManyCounters
 		}
 		if r.untagged {
@@ -192,7 +192,7 @@ func (r *runningTotals) layoutOf(page *record.Page) (*pageLayout, error) {
 	if anyFolded {
 		r.crowded = max(r.crowded, page.ID.Range().To)
 	} else {
-		r.layouts[page.Table()] = layout
+		r.layouts[page.ColumnList()] = layout
 	}
 	return layout, nil
 }
@@ -214,13 +214,13 @@ func (r *runningTotals) newRange() int {
 }
 
 // release takes one page from a layout. With the last go the series that no other layout has.
-func (r *runningTotals) release(layout *pageLayout, table record.Table) {
+func (r *runningTotals) release(layout *pageLayout, list record.ColumnList) {
 	layout.pages--
 	if layout.pages > 0 {
 		return
 	}
-	if r.layouts[table] == layout {
-		delete(r.layouts, table)
+	if r.layouts[list] == layout {
+		delete(r.layouts, list)
 	}
 	for _, s := range layout.series {
 		s.uses--

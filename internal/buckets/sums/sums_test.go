@@ -44,7 +44,7 @@ func TestLedgersAndTallyMatchAListOfEvents(t *testing.T) {
 	for seed := range uint64(20) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		windows := window.Set{Lengths: []window.Length{7, 60, 3600, 7200}}
-		tally := New(windows.Lengths, 100)
+		tally := NewTable(windows.Lengths, 100)
 		var ledgers []*history.History
 		for id := range 3 {
 			ledgers = append(ledgers, history.New(record.Head{Writer: record.WriterID(id)}, windows, 100))
@@ -91,7 +91,7 @@ func TestLedgersAndTallyMatchAListOfEvents(t *testing.T) {
 
 func TestSumsSaturateAndRecover(t *testing.T) {
 	windows := window.Set{Lengths: []window.Length{3}}
-	l, tally := history.New(record.Head{}, windows, 1), New(windows.Lengths, 1)
+	l, tally := history.New(record.Head{}, windows, 1), NewTable(windows.Lengths, 1)
 	l.Add("n", 0, noon, math.MaxInt64)
 	l.Add("n", 0, noon+1, math.MaxInt64)
 	l.Add("n", 0, noon+2, 5)
@@ -104,7 +104,7 @@ func TestSumsSaturateAndRecover(t *testing.T) {
 
 func TestSmallestSeriesAreFoldedAndEmptyOnesRetire(t *testing.T) {
 	windows := window.Set{Lengths: []window.Length{10}}
-	tally := New(windows.Lengths, 2)
+	tally := NewTable(windows.Lengths, 2)
 	for id := range 2 { // each writer folds its third series, and the tally two more
 		l := history.New(record.Head{}, windows, 2)
 		for i := range 3 {
@@ -123,7 +123,7 @@ func TestSmallestSeriesAreFoldedAndEmptyOnesRetire(t *testing.T) {
 
 func TestManySeriesSpillIntoParts(t *testing.T) {
 	windows := window.Set{Lengths: []window.Length{60}}
-	l, tally := history.New(record.Head{}, windows, 5000), New(windows.Lengths, 5000)
+	l, tally := history.New(record.Head{}, windows, 5000), NewTable(windows.Lengths, 5000)
 	for second := range int64(2) {
 		for i := range 4000 {
 			l.Add(tagged(i), 2, noon+second, int64(i+1))

@@ -30,8 +30,8 @@ type Table struct {
 	given map[*record.Page]bool
 }
 
-// New returns an empty table. With a maxSeries of 0, its counts and latency have no tags.
-func New(lengths []window.Length, maxSeries int) *Table {
+// NewTable returns an empty table. With a maxSeries of 0, its counts and latency have no tags.
+func NewTable(lengths []window.Length, maxSeries int) *Table {
 	room := max(minSeriesRoom, roomPerSeries*maxSeries)
 	t := &Table{
 		lengths:   lengths,

@@ -249,7 +249,7 @@ func (t *Tally) add(m *member, s *seriesSum, more addition) {
 	}
 	total.add(more)
 	for i, b := range t.breakdowns {
-		b.add(m.groups[i], s.places[i], more)
+		b.add(m.groups[i], s.targets[i], more)
 	}
 	if t.eachSeries != nil {
 		t.eachSeries.add(s.key, more)

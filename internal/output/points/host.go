@@ -50,7 +50,7 @@ func Unbilled(u sums.Unbilled, host string) telegraf.Metric {
 }
 
 // Health returns the trailcount_health point.
-func Health(prefix string, fields []record.Figure, now time.Time) telegraf.Metric {
+func Health(prefix string, fields []record.HealthField, now time.Time) telegraf.Metric {
 	m := metric.New("trailcount_health", map[string]string{"prefix": prefix}, nil, now)
 	for _, field := range fields {
 		m.AddField(field.Name, field.Value)

@@ -49,7 +49,7 @@ func printWindows(cfg *Config, counts counted, p *printer, progress *logfile.Pro
 func newWindows(cfg *Config, counts counted) *windows {
 	w := &windows{
 		cfg:         cfg,
-		table:       sums.New(cfg.Windows, cfg.MaxSeries),
+		table:       sums.NewTable(cfg.Windows, cfg.MaxSeries),
 		head:        counts.snapshot.Head,
 		coming:      counts.snapshot.Only(record.Kind.Windowed).Pages,
 		losses:      slices.Clone(counts.lost),

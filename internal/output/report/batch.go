@@ -24,8 +24,8 @@ const (
 
 // batch is a block of a log, and what was found in it.
 type batch struct {
-	source *source
-	block  logfile.Block
+	input *input
+	block logfile.Block
 	// isFirst is set for a file's first block.
 	isFirst bool
 	// err is why the file could not be read further. Such a batch has no block.
@@ -113,16 +113,16 @@ func newBatch(p *plan) *batch {
 
 // parse reads the block as a parser does that remembers something. It forgets any earlier try.
 func (b *batch) parse(spans []Span, memory logformat.Memory) {
-	picker := b.source.picker
+	picker := b.input.picker
 	b.findings = findings{seen: make([]bool, len(picker.watched))}
 	for i := range b.selections {
 		b.selections[i].reset()
 	}
 
-	line := picker.kind.NewLine(b.source.file.Name)
+	line := picker.kind.NewLine(b.input.file.Name)
 	line.Parser.Recall(memory)
 	if b.block.TooLong {
-		b.findings.reject(b.source, b.block.Text, logformat.ErrTooLong)
+		b.findings.reject(b.input, b.block.Text, logformat.ErrTooLong)
 	} else {
 		for text := range bytes.Lines(b.block.Text) {
 			b.parseLine(spans, &line, bytes.TrimSuffix(text, []byte("\n")))
@@ -140,12 +140,12 @@ func (b *batch) parseLine(spans []Span, line *logcount.Line, text []byte) {
 	}
 	if err != nil {
 		if !errors.Is(err, logformat.ErrNoRequest) {
-			b.findings.reject(b.source, text, err)
+			b.findings.reject(b.input, text, err)
 		}
 		return
 	}
 
-	picker := b.source.picker
+	picker := b.input.picker
 	b.findings.accept(picker, line, entry.Second)
 	for i := range spans {
 		selection := &b.selections[i]

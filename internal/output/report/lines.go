@@ -94,7 +94,7 @@ func (f *findings) noteSecond(second int64) {
 	}
 }
 
-func (f *findings) reject(s *source, line []byte, reason error) {
+func (f *findings) reject(s *input, line []byte, reason error) {
 	f.rejected++
 	f.rejectedRun++
 	if f.rejectedRun >= suspectRun || (f.rejectedRun >= suspectFirstRun && f.accepted == 0) {

@@ -23,8 +23,8 @@ const (
 	stageRoom = 4
 )
 
-// source is a file that is being read.
-type source struct {
+// input is a file that is being read.
+type input struct {
 	file   logfile.File
 	picker *picker
 	// number is its place among the plan's logs.
@@ -56,10 +56,10 @@ func read(plan *plan, tallies []*tally) (*findings, error) {
 	p := &pipeline{plan: plan}
 
 	var streams []chan *batch
-	for _, sources := range p.shareOut() {
+	for _, inputs := range p.shareOut() {
 		blocks := make(chan *batch, 1)
 		streams = append(streams, blocks)
-		go p.readStream(ctx, sources, blocks)
+		go p.readStream(ctx, inputs, blocks)
 	}
 
 	parsers := min(runtime.GOMAXPROCS(0), maxParsers)
@@ -79,11 +79,11 @@ func read(plan *plan, tallies []*tally) (*findings, error) {
 }
 
 // shareOut gives each file, the largest first, to the stream that has the fewest bytes so far.
-func (p *pipeline) shareOut() [][]*source {
-	streams := make([][]*source, min(len(p.plan.Logs), maxStreams))
+func (p *pipeline) shareOut() [][]*input {
+	streams := make([][]*input, min(len(p.plan.Logs), maxStreams))
 	sizes := make([]int64, len(streams))
 	for number, log := range p.plan.Logs {
-		s := &source{file: log.File, picker: p.plan.pickers[log.Kind], number: number, begun: make(chan struct{})}
+		s := &input{file: log.File, picker: p.plan.pickers[log.Kind], number: number, begun: make(chan struct{})}
 		s.memory.Store(new(logformat.Memory))
 		lightest := slices.Index(sizes, slices.Min(sizes))
 		streams[lightest] = append(streams[lightest], s)
@@ -93,9 +93,9 @@ func (p *pipeline) shareOut() [][]*source {
 }
 
 // readStream sends the blocks of some files. After an error it sends only that.
-func (p *pipeline) readStream(ctx context.Context, sources []*source, blocks chan<- *batch) {
+func (p *pipeline) readStream(ctx context.Context, inputs []*input, blocks chan<- *batch) {
 	defer close(blocks)
-	for _, s := range sources {
+	for _, s := range inputs {
 		if err := p.readFile(ctx, s, blocks); err != nil {
 			send(ctx, blocks, &batch{err: err})
 			return
@@ -103,7 +103,7 @@ func (p *pipeline) readStream(ctx context.Context, sources []*source, blocks cha
 	}
 }
 
-func (p *pipeline) readFile(ctx context.Context, s *source, blocks chan<- *batch) error {
+func (p *pipeline) readFile(ctx context.Context, s *input, blocks chan<- *batch) error {
 	reader, err := logfile.Open(s.file, p.plan.Progress)
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func (p *pipeline) readFile(ctx context.Context, s *source, blocks chan<- *batch
 		if err != nil {
 			return err
 		}
-		b.source = s
+		b.input = s
 		b.isFirst = isFirst
 		b.parsed = make(chan struct{})
 		send(ctx, blocks, b)
@@ -166,12 +166,12 @@ func (p *pipeline) parse(ctx context.Context, unparsed <-chan *batch) {
 		// A file's first block nearly always changes what is remembered, since it shows the format.
 		if !b.isFirst {
 			select {
-			case <-b.source.begun:
+			case <-b.input.begun:
 			case <-ctx.Done():
 				return
 			}
 		}
-		b.parse(p.plan.spans, *b.source.memory.Load())
+		b.parse(p.plan.spans, *b.input.memory.Load())
 		close(b.parsed)
 	}
 }
@@ -185,15 +185,15 @@ func (p *pipeline) check(inOrder <-chan *batch, checked chan<- *batch) (*finding
 			return nil, b.err
 		}
 		<-b.parsed
-		memory := *b.source.memory.Load()
+		memory := *b.input.memory.Load()
 		if b.began != memory {
 			b.parse(p.plan.spans, memory)
 		}
-		b.source.memory.Store(new(b.ended))
+		b.input.memory.Store(new(b.ended))
 		if b.isFirst {
-			close(b.source.begun)
+			close(b.input.begun)
 		}
-		found.add(b.source.picker, &b.findings)
+		found.add(b.input.picker, &b.findings)
 		checked <- b
 	}
 	return found, nil

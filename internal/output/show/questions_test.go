@@ -170,7 +170,7 @@ func (s *site) feed(host, zone string, jobs map[string]int64) {
 	h := history.New(head, s.cfg.Windows, s.maxSeries)
 	h.SetSource("feed")
 	h.SetLabels(record.Labels{{Name: "zone", Value: zone}})
-	h.SetFigures([]record.Figure{{Name: "values_refused", Value: 7}, {Name: "series_restarted"}})
+	h.SetHealth([]record.HealthField{{Name: "values_refused", Value: 7}, {Name: "series_restarted"}})
 	h.Declare(record.KeptTags([]string{"queue"}))
 	h.AddCounter(record.Counter{Name: "jobs"})
 	h.Activate(record.Topic{Kind: record.Latency, Counter: "wait"})

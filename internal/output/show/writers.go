@@ -56,14 +56,14 @@ func (l *look) isMissing(w fleetcache.Status, end int64) bool {
 
 func healthOf(w fleetcache.Status) map[string]int64 {
 	var health map[string]int64
-	for _, figure := range w.Head.Figures {
-		if figure.Value == 0 {
+	for _, field := range w.Head.Health {
+		if field.Value == 0 {
 			continue
 		}
 		if health == nil {
 			health = map[string]int64{}
 		}
-		health[figure.Name] = figure.Value
+		health[field.Name] = field.Value
 	}
 	return health
 }

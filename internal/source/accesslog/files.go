@@ -16,16 +16,16 @@ type files struct {
 
 // newFiles takes a counter for each of the config's Logs.
 func newFiles(cfg Config, counters []*logcount.Counter, log *warn.Log) *files {
-	var sources []follow.Source
+	var sets []follow.FileSet
 	for i, l := range cfg.Logs {
-		sources = append(sources, follow.Source{
+		sets = append(sets, follow.FileSet{
 			Patterns: l.Patterns,
 			Optional: l.Optional,
 			Kind:     l.Kind,
 			Counter:  counters[i],
 		})
 	}
-	return &files{follower: follow.New(string(cfg.Prefix), sources, log)}
+	return &files{follower: follow.New(string(cfg.Prefix), sets, log)}
 }
 
 func (f *files) waiting() bool { return f.follower.Waiting() }

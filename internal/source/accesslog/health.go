@@ -11,7 +11,7 @@ type Health struct {
 	LinesRead, LinesRejected, LinesExcluded, LinesLate int64
 	UnreadBytes, SeriesFolded                          int64
 	// Sockets has the fields of each log that comes by syslog.
-	Sockets []record.Figure
+	Sockets []record.HealthField
 }
 
 func (h *Health) addInput(input *Health) {
@@ -28,9 +28,9 @@ func (h *Health) addLines(c *logcount.Counter) {
 	h.LinesLate += c.Late
 }
 
-// figures returns the fields of the health point.
-func (h *Health) figures() []record.Figure {
-	figures := []record.Figure{
+// fields returns the fields of the health point.
+func (h *Health) fields() []record.HealthField {
+	fields := []record.HealthField{
 		{Name: "series_count", Value: int64(h.Series)},
 		{Name: "series_folded", Value: h.SeriesFolded},
 		{Name: "lines_read", Value: h.LinesRead},
@@ -41,5 +41,5 @@ func (h *Health) figures() []record.Figure {
 		{Name: "files_unreadable", Value: int64(h.FilesUnreadable)},
 		{Name: "unread_bytes", Value: h.UnreadBytes},
 	}
-	return append(figures, h.Sockets...)
+	return append(fields, h.Sockets...)
 }

@@ -61,7 +61,7 @@ func (o *opened) Gather(now time.Time, last bool) source.Output {
 	if last {
 		limit = math.MaxInt
 	}
-	return source.Output{Health: o.logs.Health.Load().figures(), Periods: o.logs.Periods.Take(limit, now)}
+	return source.Output{Health: o.logs.Health.Load().fields(), Periods: o.logs.Periods.Take(limit, now)}
 }
 
 // noLogs gives the health point its fields in a block that has no logs.
@@ -70,5 +70,5 @@ type noLogs struct{}
 func (noLogs) Writer() *writer.Runner { return nil }
 
 func (noLogs) Gather(time.Time, bool) source.Output {
-	return source.Output{Health: new(Health).figures()}
+	return source.Output{Health: new(Health).fields()}
 }

@@ -25,7 +25,7 @@ type Config struct {
 	Tags []string
 }
 
-// Series says where a value counts. A tally keeps none of its slices.
+// Series says where a value counts. A buffer keeps none of its slices.
 type Series struct {
 	Name []byte
 	// Tags are in order of name. The names have passed [CheckTags], and the values may be any text.
@@ -38,8 +38,8 @@ type Tag struct {
 	Value []byte
 }
 
-// Tally is safe for concurrent use.
-type Tally struct {
+// Buffer holds what applications have sent, until it is drained into a history. It is safe for concurrent use.
+type Buffer struct {
 	thresholds []time.Duration
 	keptTags   record.Topic
 	// keepSeconds is how long a name that gets no values is kept.
@@ -66,9 +66,9 @@ type faults struct {
 	crowded, readmitted int64
 }
 
-// New returns an empty tally.
-func New(cfg Config) *Tally {
-	return &Tally{
+// New returns an empty buffer.
+func New(cfg Config) *Buffer {
+	return &Buffer{
 		thresholds:  cfg.Thresholds,
 		keptTags:    record.KeptTags(cfg.Tags),
 		keepSeconds: max(cfg.Windows.Retention(window.Fine), cfg.Windows.Retention(window.Coarse)),
@@ -79,10 +79,10 @@ func New(cfg Config) *Tally {
 }
 
 // Add adds an amount to a counter, in a second. It fails with [ErrLongName] or [ErrNoRoom].
-func (t *Tally) Add(s Series, amount Amount, second int64) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	c, err := t.cellOf(t.counters, s, second)
+func (buf *Buffer) Add(s Series, amount Amount, second int64) error {
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
+	c, err := buf.cellOf(buf.counters, s, second)
 	if err != nil {
 		return err
 	}
@@ -96,10 +96,10 @@ func (t *Tally) Add(s Series, amount Amount, second int64) error {
 
 // Time counts a duration that stands for so many, which is at least 1, in a second.
 // It fails as Add does.
-func (t *Tally) Time(s Series, d time.Duration, weight Amount, second int64) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	c, err := t.cellOf(t.timers, s, second)
+func (buf *Buffer) Time(s Series, d time.Duration, weight Amount, second int64) error {
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
+	c, err := buf.cellOf(buf.timers, s, second)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ const noon = stored.Noon
 
 var one = Amount{Whole: 1}
 
-func newTally() (*Tally, *history.History) {
+func newBuffer() (*Buffer, *history.History) {
 	h := stored.NewHistory()
 	h.LimitSeries()
 	h.Declare(record.AnyName)
@@ -37,7 +37,7 @@ func tagged(name, shop string) Series {
 func TestFractionsKeepEveryTotalWithinOne(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		tally, h := newTally()
+		buffer, h := newBuffer()
 		shops := 1 + random.IntN(200)
 		want := map[series.Key]float64{}
 		var wantTotal float64
@@ -45,11 +45,11 @@ func TestFractionsKeepEveryTotalWithinOne(t *testing.T) {
 			for range random.IntN(60) {
 				shop, value := fmt.Sprint(random.IntN(shops)), random.Float64()*float64(1+random.IntN(3))
 				amount, _ := AmountOf(value)
-				require.NoError(t, tally.Add(tagged("cost", shop), amount, noon+second))
+				require.NoError(t, buffer.Add(tagged("cost", shop), amount, noon+second))
 				want[series.Key("cost").With("shop", shop)] += value
 				wantTotal += value
 			}
-			tally.Drain(h, time.Unix(noon+second+1, 0))
+			buffer.Drain(h, time.Unix(noon+second+1, 0))
 			require.InDelta(t, wantTotal, stored.Total(h, "cost"), 1, "seed %d", seed)
 		}
 		got := stored.Counts(h)
@@ -60,34 +60,34 @@ func TestFractionsKeepEveryTotalWithinOne(t *testing.T) {
 }
 
 func TestTenTenthsMakeOne(t *testing.T) {
-	tally, h := newTally()
+	buffer, h := newBuffer()
 	for second := range int64(10) {
-		require.NoError(t, tally.Add(named("cost"), Amount{Fraction: 0.1}, noon+second))
+		require.NoError(t, buffer.Add(named("cost"), Amount{Fraction: 0.1}, noon+second))
 	}
-	tally.Drain(h, time.Unix(noon+10, 0))
+	buffer.Drain(h, time.Unix(noon+10, 0))
 	assert.EqualValues(t, 1, stored.Total(h, "cost"))
 }
 
 func TestTotalsSaturate(t *testing.T) {
-	tally, h := newTally()
+	buffer, h := newBuffer()
 	huge, ok := AmountOf(1e300)
 	require.True(t, ok)
 	for range 3 {
-		require.NoError(t, tally.Add(named("n"), huge, noon))
-		require.NoError(t, tally.Time(named("t"), time.Hour, huge, noon))
+		require.NoError(t, buffer.Add(named("n"), huge, noon))
+		require.NoError(t, buffer.Time(named("t"), time.Hour, huge, noon))
 	}
-	tally.Drain(h, time.Unix(noon+1, 0))
+	buffer.Drain(h, time.Unix(noon+1, 0))
 	assert.EqualValues(t, math.MaxInt64, stored.Total(h, "n"))
 	assert.EqualValues(t, math.MaxInt64, stored.Latency(h, "t").Count())
 }
 
 func TestNamesStayTextOrAreRefused(t *testing.T) {
-	tally, h := newTally()
-	require.NoError(t, tally.Add(tagged("a\x00shop\x00b\\", "x\ny"), one, noon))
-	require.NoError(t, tally.Add(named(strings.Repeat("n", 255)), one, noon))
-	require.ErrorIs(t, tally.Add(named(strings.Repeat("n", 256)), one, noon), ErrLongName)
-	require.ErrorIs(t, tally.Add(named(strings.Repeat("%\x01", 100)), one, noon), ErrLongName)
-	tally.Drain(h, time.Unix(noon+1, 0))
+	buffer, h := newBuffer()
+	require.NoError(t, buffer.Add(tagged("a\x00shop\x00b\\", "x\ny"), one, noon))
+	require.NoError(t, buffer.Add(named(strings.Repeat("n", 255)), one, noon))
+	require.ErrorIs(t, buffer.Add(named(strings.Repeat("n", 256)), one, noon), ErrLongName)
+	require.ErrorIs(t, buffer.Add(named(strings.Repeat("%\x01", 100)), one, noon), ErrLongName)
+	buffer.Drain(h, time.Unix(noon+1, 0))
 	assert.Equal(t, map[series.Key]int64{
 		series.Key("a%00shop%00b%5C").With("shop", "x%0Ay"): 1,
 		series.Key(strings.Repeat("n", 255)):                1,
@@ -96,16 +96,16 @@ func TestNamesStayTextOrAreRefused(t *testing.T) {
 }
 
 func TestFloodOfNamesLeavesKnownCountersWhole(t *testing.T) {
-	tally, h := newTally()
-	require.NoError(t, tally.Add(named("orders"), one, noon))
+	buffer, h := newBuffer()
+	require.NoError(t, buffer.Add(named("orders"), one, noon))
 	refused := 0
 	for i := range 5000 {
-		if tally.Add(named(fmt.Sprint("junk", i)), one, noon) != nil {
+		if buffer.Add(named(fmt.Sprint("junk", i)), one, noon) != nil {
 			refused++
 		}
 	}
-	require.NoError(t, tally.Add(named("orders"), one, noon))
-	tally.Drain(h, time.Unix(noon+1, 0))
+	require.NoError(t, buffer.Add(named("orders"), one, noon))
+	buffer.Drain(h, time.Unix(noon+1, 0))
 	assert.Equal(t, 5000-(MaxCounters-1), refused)
 	assert.Len(t, h.Counters(), MaxCounters)
 	assert.EqualValues(t, 2, stored.Total(h, "orders"))
@@ -115,21 +115,21 @@ func TestFloodOfNamesLeavesKnownCountersWhole(t *testing.T) {
 
 	// Idle names make room. One that then comes may be among those that were turned away.
 	const later = noon + 5000
-	tally.Drain(h, time.Unix(later, 0))
-	require.NoError(t, tally.Add(named("junk4999"), one, later))
-	tally.Drain(h, time.Unix(later+1, 0))
+	buffer.Drain(h, time.Unix(later, 0))
+	require.NoError(t, buffer.Add(named("junk4999"), one, later))
+	buffer.Drain(h, time.Unix(later+1, 0))
 	assert.Equal(t, []record.Counter{{Name: "junk4999"}}, h.Counters())
 	assert.EqualValues(t, noon+1, h.LostBefore())
 }
 
 func TestFloodOfTagValuesKeepsTheTotalsAndBoundsTheSeries(t *testing.T) {
-	tally, h := newTally()
+	buffer, h := newBuffer()
 	const names, values = 100, 1000
 	for i := range names * values {
-		require.NoError(t, tally.Add(tagged(fmt.Sprint("n", i%names), fmt.Sprint(i)), one, noon))
+		require.NoError(t, buffer.Add(tagged(fmt.Sprint("n", i%names), fmt.Sprint(i)), one, noon))
 	}
-	assert.Less(t, tally.cells.bytes+tally.readyBytes, maxCellBytes+dropFromBytes)
-	tally.Drain(h, time.Unix(noon+1, 0))
+	assert.Less(t, buffer.cells.bytes+buffer.readyBytes, maxCellBytes+dropFromBytes)
+	buffer.Drain(h, time.Unix(noon+1, 0))
 	assert.EqualValues(t, values, stored.Total(h, "n7"))
 	assert.LessOrEqual(t, h.Series(), 20*series.DefaultMax+names)
 	assert.EqualValues(t, noon+1, h.Snapshot().Head.FoldedBefore)
@@ -137,17 +137,17 @@ func TestFloodOfTagValuesKeepsTheTotalsAndBoundsTheSeries(t *testing.T) {
 }
 
 func TestValuesThatNoWriterTakesAreDroppedAndMarked(t *testing.T) {
-	tally, h := newTally()
+	buffer, h := newBuffer()
 	second := int64(noon)
-	for tally.Add(named("orders"), one, second) == nil {
+	for buffer.Add(named("orders"), one, second) == nil {
 		second++
 	}
-	tally.take(h, second)
+	buffer.take(h, second)
 	assert.Equal(t, second+1, h.LostBefore())
 }
 
 func TestLaterRunKeepsTheNamesButNotTheOldOptions(t *testing.T) {
-	first, h := newTally()
+	first, h := newBuffer()
 	require.NoError(t, first.Add(named("orders"), one, noon))
 	require.NoError(t, first.Time(named("pay"), time.Second, one, noon))
 	first.Drain(h, time.Unix(noon+1, 0))

@@ -24,10 +24,10 @@ const (
 	dropFromBytes = 32 << 20
 )
 
-// cell is what one series has had in the tally's present second.
+// cell is what one series has had in the buffer's present second.
 type cell struct {
 	name *name
-	// series is used only by whoever drains the tally.
+	// series is used only by whoever drains the buffer.
 	series *history.Series
 
 	events int64
@@ -58,29 +58,29 @@ type sum struct {
 }
 
 // cellOf returns the cell that a value of a second is to be added to.
-func (t *Tally) cellOf(table *names, s Series, second int64) (*cell, error) {
-	if second != t.second {
-		t.closeSecond()
-		t.second = second
+func (buf *Buffer) cellOf(table *names, s Series, second int64) (*cell, error) {
+	if second != buf.second {
+		buf.closeSecond()
+		buf.second = second
 	}
-	if t.readyBytes > dropFromBytes {
-		t.faults.dropped = second + 1
+	if buf.readyBytes > dropFromBytes {
+		buf.faults.dropped = second + 1
 		return nil, ErrNoRoom
 	}
-	c := t.cells.find(table.kind, s)
-	if c == nil && t.readyBytes > foldFromBytes && len(s.Tags) > 0 {
-		t.faults.folded = second + 1
+	c := buf.cells.find(table.kind, s)
+	if c == nil && buf.readyBytes > foldFromBytes && len(s.Tags) > 0 {
+		buf.faults.folded = second + 1
 		s = folded(s)
-		c = t.cells.find(table.kind, s)
+		c = buf.cells.find(table.kind, s)
 	}
 	if c == nil {
 		var err error
-		c, err = t.newCell(table, s)
+		c, err = buf.newCell(table, s)
 		if err != nil {
 			return nil, err
 		}
 	}
-	t.cells.touch(c)
+	buf.cells.touch(c)
 	return c, nil
 }
 
@@ -118,22 +118,22 @@ func (cs *cells) touch(c *cell) {
 }
 
 // newCell makes the cell of the series that was last looked for.
-func (t *Tally) newCell(table *names, s Series) (*cell, error) {
+func (buf *Buffer) newCell(table *names, s Series) (*cell, error) {
 	text, err := printable(s.Name)
 	if err != nil {
 		return nil, err
 	}
-	admitted, isNew := table.admit(text, t.second)
+	admitted, isNew := table.admit(text, buf.second)
 	if admitted == nil {
-		t.faults.crowded = t.second + 1
+		buf.faults.crowded = buf.second + 1
 		return nil, ErrNoRoom
 	}
 	if isNew {
 		// It may be one of those that found no room before.
-		t.faults.readmitted = t.faults.crowded
+		buf.faults.readmitted = buf.faults.crowded
 	}
-	if t.cells.bytes > maxCellBytes {
-		t.forgetCells()
+	if buf.cells.bytes > maxCellBytes {
+		buf.forgetCells()
 	}
 
 	key := series.Key(admitted.text)
@@ -141,51 +141,51 @@ func (t *Tally) newCell(table *names, s Series) (*cell, error) {
 		key = key.With(tag.Name, string(tag.Value))
 	}
 	c := &cell{name: admitted, series: &history.Series{Key: key}}
-	t.cells.bytes += cellBytes + len(key) + len(t.cells.text)
+	buf.cells.bytes += cellBytes + len(key) + len(buf.cells.text)
 	if table.kind == record.Latency {
-		c.histogram = summary.NewHistogram(t.thresholds)
+		c.histogram = summary.NewHistogram(buf.thresholds)
 		c.owed = 0.5 // so that the weights are rounded to the nearest
-		t.cells.bytes += histogramBytes
+		buf.cells.bytes += histogramBytes
 	}
-	t.cells.byText[string(t.cells.text)] = c
+	buf.cells.byText[string(buf.cells.text)] = c
 	return c, nil
 }
 
 // closeSecond moves what the cells have to the sums that are ready.
-func (t *Tally) closeSecond() {
-	for _, c := range t.cells.touched {
-		c.name.carry.pay(t.give)
+func (buf *Buffer) closeSecond() {
+	for _, c := range buf.cells.touched {
+		c.name.carry.pay(buf.give)
 	}
-	for _, c := range t.cells.touched {
-		s := sum{series: c.series, second: t.second, events: max(c.events, 1), amount: c.whole}
+	for _, c := range buf.cells.touched {
+		s := sum{series: c.series, second: buf.second, events: max(c.events, 1), amount: c.whole}
 		if c.histogram != nil {
 			s.histogram = c.histogram.AppendTo(nil)
 			c.histogram.Reset()
 		}
-		t.ready = append(t.ready, s)
-		t.readyBytes += sumBytes + len(c.series.Key) + len(s.histogram)
+		buf.ready = append(buf.ready, s)
+		buf.readyBytes += sumBytes + len(c.series.Key) + len(s.histogram)
 
-		c.name.lastSecond = max(c.name.lastSecond, t.second)
+		c.name.lastSecond = max(c.name.lastSecond, buf.second)
 		c.events = 0
 		c.whole = 0
 		c.touched = false
 	}
-	clear(t.cells.touched)
-	t.cells.touched = t.cells.touched[:0]
+	clear(buf.cells.touched)
+	buf.cells.touched = buf.cells.touched[:0]
 }
 
 // give adds the whole units that a series' fractions have earned.
-func (t *Tally) give(c *cell, units int64) {
+func (buf *Buffer) give(c *cell, units int64) {
 	c.whole = counter.Plus(c.whole, units)
-	t.cells.touch(c)
+	buf.cells.touch(c)
 }
 
 // forgetCells frees their memory. A counter keeps its fractions, but not which series they are owed to.
-func (t *Tally) forgetCells() {
-	t.closeSecond()
-	for _, c := range t.cells.byText {
+func (buf *Buffer) forgetCells() {
+	buf.closeSecond()
+	for _, c := range buf.cells.byText {
 		c.name.carry.creditors = nil
 	}
-	clear(t.cells.byText)
-	t.cells.bytes = 0
+	clear(buf.cells.byText)
+	buf.cells.bytes = 0
 }

@@ -13,22 +13,22 @@ import (
 const sweepSeconds = 60
 
 // Inherit takes over the names that a history has from an earlier run, so that they go on having points.
-func (t *Tally) Inherit(h *history.History, now time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (buf *Buffer) Inherit(h *history.History, now time.Time) {
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
 	for _, c := range h.Counters() {
-		t.counters.admit(c.Name, now.Unix())
+		buf.counters.admit(c.Name, now.Unix())
 	}
 	for _, ability := range h.Abilities() {
 		if ability.Kind == record.Latency {
-			t.timers.admit(ability.Counter, now.Unix())
+			buf.timers.admit(ability.Counter, now.Unix())
 		}
 	}
 }
 
 // Drain moves all that has been added into a history, and reports whether there was anything.
-func (t *Tally) Drain(h *history.History, now time.Time) (moved bool) {
-	sums := t.take(h, now.Unix())
+func (buf *Buffer) Drain(h *history.History, now time.Time) (moved bool) {
+	sums := buf.take(h, now.Unix())
 	// Values can come in again while the history does its work.
 	for _, s := range sums {
 		// After the clock was set back, a value may seem to come from the future.
@@ -43,75 +43,75 @@ func (t *Tally) Drain(h *history.History, now time.Time) (moved bool) {
 }
 
 // take returns the sums, and tells the history of the names and faults that go with them.
-func (t *Tally) take(h *history.History, now int64) []sum {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.closeSecond()
-	if now/sweepSeconds != t.swept/sweepSeconds {
-		t.forgetIdleNames(now)
+func (buf *Buffer) take(h *history.History, now int64) []sum {
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
+	buf.closeSecond()
+	if now/sweepSeconds != buf.swept/sweepSeconds {
+		buf.forgetIdleNames(now)
 	}
-	t.declareCounters(h)
-	t.declareTimers(h)
-	t.declareTags(h)
-	t.declareFaults(h, now)
+	buf.declareCounters(h)
+	buf.declareTimers(h)
+	buf.declareTags(h)
+	buf.declareFaults(h, now)
 
-	sums := t.ready
-	t.ready = nil
-	t.readyBytes = 0
+	sums := buf.ready
+	buf.ready = nil
+	buf.readyBytes = 0
 	return sums
 }
 
-func (t *Tally) forgetIdleNames(now int64) {
-	t.swept = now
-	since := now - t.keepSeconds
-	t.counters.forgetIdle(since)
-	t.timers.forgetIdle(since)
-	maps.DeleteFunc(t.cells.byText, func(_ string, c *cell) bool { return c.name.lastSecond < since })
+func (buf *Buffer) forgetIdleNames(now int64) {
+	buf.swept = now
+	since := now - buf.keepSeconds
+	buf.counters.forgetIdle(since)
+	buf.timers.forgetIdle(since)
+	maps.DeleteFunc(buf.cells.byText, func(_ string, c *cell) bool { return c.name.lastSecond < since })
 }
 
-func (t *Tally) declareCounters(h *history.History) {
-	if !t.counters.changed {
+func (buf *Buffer) declareCounters(h *history.History) {
+	if !buf.counters.changed {
 		return
 	}
-	t.counters.changed = false
+	buf.counters.changed = false
 	var counters []record.Counter
-	for _, text := range slices.Sorted(maps.Keys(t.counters.byText)) {
+	for _, text := range slices.Sorted(maps.Keys(buf.counters.byText)) {
 		counters = append(counters, record.Counter{Name: text})
 	}
 	h.SetCounters(counters)
 }
 
-func (t *Tally) declareTimers(h *history.History) {
-	if !t.timers.changed {
+func (buf *Buffer) declareTimers(h *history.History) {
+	if !buf.timers.changed {
 		return
 	}
-	t.timers.changed = false
+	buf.timers.changed = false
 	for _, ability := range h.Abilities() {
-		if ability.Kind == record.Latency && !t.counts(ability.Topic) {
+		if ability.Kind == record.Latency && !buf.counts(ability.Topic) {
 			h.Undeclare(ability.Topic)
 		}
 	}
-	for _, text := range slices.Sorted(maps.Keys(t.timers.byText)) {
+	for _, text := range slices.Sorted(maps.Keys(buf.timers.byText)) {
 		timer := record.Topic{Kind: record.Latency, Counter: text}
 		h.Activate(timer)
-		for _, threshold := range t.thresholds {
+		for _, threshold := range buf.thresholds {
 			h.Activate(timer.Within(int64(threshold)))
 		}
 	}
 }
 
 // counts reports whether a topic of latency is one of a present timer and threshold.
-func (t *Tally) counts(topic record.Topic) bool {
-	if t.timers.byText[topic.Counter] == nil {
+func (buf *Buffer) counts(topic record.Topic) bool {
+	if buf.timers.byText[topic.Counter] == nil {
 		return false
 	}
 	nanos, isThreshold := topic.Threshold()
-	return !isThreshold || slices.Contains(t.thresholds, time.Duration(nanos))
+	return !isThreshold || slices.Contains(buf.thresholds, time.Duration(nanos))
 }
 
 // declareTags replaces the list of an earlier run.
-func (t *Tally) declareTags(h *history.History) {
-	if _, declared := h.Ability(t.keptTags); declared {
+func (buf *Buffer) declareTags(h *history.History) {
+	if _, declared := h.Ability(buf.keptTags); declared {
 		return
 	}
 	for _, ability := range h.Abilities() {
@@ -119,13 +119,13 @@ func (t *Tally) declareTags(h *history.History) {
 			h.Undeclare(ability.Topic)
 		}
 	}
-	h.Declare(t.keptTags)
+	h.Declare(buf.keptTags)
 }
 
-func (t *Tally) declareFaults(h *history.History, now int64) {
-	t.faults.crowded = min(t.faults.crowded, now+1) // the clock may have been set back
-	h.FoldedBefore(t.faults.folded)
-	h.LoseBefore(max(t.faults.dropped, t.faults.readmitted))
-	h.LackedBefore(record.AnyName, t.faults.crowded)
-	t.faults = faults{crowded: t.faults.crowded}
+func (buf *Buffer) declareFaults(h *history.History, now int64) {
+	buf.faults.crowded = min(buf.faults.crowded, now+1) // the clock may have been set back
+	h.FoldedBefore(buf.faults.folded)
+	h.LoseBefore(max(buf.faults.dropped, buf.faults.readmitted))
+	h.LackedBefore(record.AnyName, buf.faults.crowded)
+	buf.faults = faults{crowded: buf.faults.crowded}
 }

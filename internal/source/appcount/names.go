@@ -101,23 +101,23 @@ func (n *names) forgetIdle(since int64) {
 }
 
 // Keep gives a counter or, if the kind is record.Latency, a timer its points even while it has no values.
-func (t *Tally) Keep(kind record.Kind, raw []byte) error {
+func (buf *Buffer) Keep(kind record.Kind, raw []byte) error {
 	text, err := printable(raw)
 	if err != nil {
 		return err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	table := t.namesOf(kind)
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
+	table := buf.namesOf(kind)
 	if kept, _ := table.admit(text, record.Never); kept == nil {
 		return fmt.Errorf("there is room for only %d names", table.limit)
 	}
 	return nil
 }
 
-func (t *Tally) namesOf(kind record.Kind) *names {
+func (buf *Buffer) namesOf(kind record.Kind) *names {
 	if kind == record.Latency {
-		return t.timers
+		return buf.timers
 	}
-	return t.counters
+	return buf.counters
 }

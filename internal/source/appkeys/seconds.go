@@ -62,7 +62,7 @@ func NewSecondReader(cfg *Config) *SecondReader {
 func (r *SecondReader) forgetAll(now time.Time) {
 	r.known = keyledger.NewPerServer[*secondKeys]()
 	r.history = r.cfg.newHistory(now)
-	r.table = sums.New(r.cfg.Windows.Lengths, 1)
+	r.table = sums.NewTable(r.cfg.Windows.Lengths, 1)
 	r.pages = nil
 }
 

@@ -99,7 +99,7 @@ func (s *Source) Writer() *writer.Runner { return nil }
 
 // Gather returns the keys' fields of the health point.
 func (s *Source) Gather(time.Time, bool) source.Output {
-	return source.Output{Health: []record.Figure{
+	return source.Output{Health: []record.HealthField{
 		{Name: "series_count", Value: int64(len(s.sampler.Keys()) + len(s.cfg.Listed(PerSecond)))},
 		{Name: "values_skipped", Value: s.cfg.Skipped.Load()},
 	}}

@@ -99,12 +99,12 @@ func (l *Listener) Poll(now time.Time) Status {
 func (l *Listener) warn(err error) { l.log.Warn(l.address.String(), err) }
 
 // Health returns the listener's fields of the health point.
-func (l *Listener) Health() []record.Figure {
+func (l *Listener) Health() []record.HealthField {
 	var open int64
 	if l.listening.Load() {
 		open = 1
 	}
-	return []record.Figure{
+	return []record.HealthField{
 		{Name: "sockets_open", Value: open},
 		{Name: "sockets_unavailable", Value: 1 - open},
 		{Name: "datagrams_dropped", Value: l.dropped.Load()},

@@ -34,7 +34,7 @@ type Source struct {
 	rules         []*rule
 	byMeasurement map[string][]*rule
 	tags          []string
-	tally         *appcount.Tally
+	buffer        *appcount.Buffer
 	reader        *metricReader
 	log           *warn.Log
 	// series is Read's scratch.
@@ -83,7 +83,7 @@ func New(flags Flags, windows window.Set, thresholds []time.Duration, in io.Read
 		rules:         rules,
 		byMeasurement: map[string][]*rule{},
 		tags:          tags,
-		tally:         appcount.New(appcount.Config{Windows: windows, Thresholds: thresholds, Tags: tags}),
+		buffer:        appcount.New(appcount.Config{Windows: windows, Thresholds: thresholds, Tags: tags}),
 		reader:        newMetricReader(in),
 		log:           log,
 		samples:       samples{},
@@ -94,7 +94,7 @@ func New(flags Flags, windows window.Set, thresholds []time.Duration, in io.Read
 		if !r.isOnlyReading() {
 			continue // its name is known once a metric has it
 		}
-		if err := s.tally.Keep(r.kind(), r.counter); err != nil {
+		if err := s.buffer.Keep(r.kind(), r.counter); err != nil {
 			return nil, fmt.Errorf("%s: %q: %w", r.action, r.path, err)
 		}
 	}
@@ -167,12 +167,12 @@ func (s *Source) apply(r *rule, metric telegraf.Metric, v value, second int64) e
 	switch r.action {
 	case timing:
 		duration, _ := appcount.DurationOf(v.float(), r.unit) // v is finite, and not negative
-		return s.tally.Time(s.series, duration, appcount.Amount{Whole: 1}, second)
+		return s.buffer.Time(s.series, duration, appcount.Amount{Whole: 1}, second)
 	case increase:
 		next := sample{value: v, measured: metric.Time().UnixNano(), seen: second}
 		return s.addGrowth(seriesID{rule: r, tags: metric.HashID()}, next)
 	default:
-		return s.tally.Add(s.series, v.amount(), second)
+		return s.buffer.Add(s.series, v.amount(), second)
 	}
 }
 
@@ -194,7 +194,7 @@ func (s *Source) addGrowth(id seriesID, next sample) error {
 	case grown:
 		s.growing[id.rule] = true
 	}
-	return s.tally.Add(s.series, growth.amount(), next.seen)
+	return s.buffer.Add(s.series, growth.amount(), next.seen)
 }
 
 // Count makes the feed a [writer.Source].
@@ -202,7 +202,7 @@ func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 	if s.run == unknownRun {
 		s.run = runOf(h)
 	}
-	p := writer.Progress{Through: now.Unix(), Moved: s.tally.Drain(h, now)}
+	p := writer.Progress{Through: now.Unix(), Moved: s.buffer.Drain(h, now)}
 	// A quote that is not closed may be hiding the metrics after it.
 	if open := s.reader.text.openSince.Load(); open != 0 {
 		p.Through = min(p.Through, open)
@@ -216,7 +216,7 @@ func (s *Source) Count(h *history.History, now time.Time) writer.Progress {
 	}
 	s.lostBefore = 0
 	s.firstRoundEnd = 0
-	h.SetFigures([]record.Figure{
+	h.SetHealth([]record.HealthField{
 		{Name: "values_refused", Value: s.refused},
 		{Name: "series_restarted", Value: s.restarts},
 	})

@@ -58,7 +58,7 @@ func TestBadValueIsRefusedAndMarksNothing(t *testing.T) {
 		assert.EqualValues(t, 3, stored.Total(h, "m_v"), bad)
 		assert.EqualValues(t, 1, s.refused, bad)
 		assert.Zero(t, progress.LostBefore, bad)
-		assert.Contains(t, h.Snapshot().Head.Figures, record.Figure{Name: "values_refused", Value: 1})
+		assert.Contains(t, h.Snapshot().Head.Health, record.HealthField{Name: "values_refused", Value: 1})
 	}
 }
 

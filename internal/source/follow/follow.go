@@ -40,8 +40,8 @@ const (
 var errMisplaced = errors.New("some lines that were written while it was not being read are late or have no time, " +
 	"so they count in other seconds than they would have, and the windows that cover them are marked")
 
-// Source is some files of one kind.
-type Source struct {
+// FileSet is some files of one kind.
+type FileSet struct {
 	Patterns []string
 	// Optional says that a pattern which matches no file is no fault: nothing is served here.
 	Optional bool
@@ -105,16 +105,16 @@ func (p *poll) second() int64 {
 
 // New returns a follower that has opened nothing. Of the followers on a machine
 // that have the same owner, one at a time reads each log.
-func New(owner string, sources []Source, log *warn.Log) *Follower {
+func New(owner string, sets []FileSet, log *warn.Log) *Follower {
 	f := &Follower{
 		claims:   newClaims(owner),
 		log:      log,
 		buffer:   make([]byte, tailBytes+logformat.MaxLineBytes+len("\r\n")),
 		searches: map[string]*search{},
 	}
-	for i := range sources {
-		for _, text := range sources[i].Patterns {
-			f.patterns = append(f.patterns, newPattern(text, &sources[i]))
+	for i := range sets {
+		for _, text := range sets[i].Patterns {
+			f.patterns = append(f.patterns, newPattern(text, &sets[i]))
 		}
 	}
 	return f
@@ -131,7 +131,7 @@ func (f *Follower) Poll(now time.Time, oldest int64) Status {
 	f.tidy()
 	for _, p := range f.patterns {
 		p.start = startAsKnown
-		p.source.Counter.Flush()
+		p.set.Counter.Flush()
 	}
 	return f.conclude()
 }
@@ -249,7 +249,7 @@ func (f *Follower) reachEnd(s *stream) {
 // misplace reports a backlog whose lines do not say when they were written.
 func (f *Follower) misplace(s *stream) {
 	// A line that was stamped just before the last read has counted in that second.
-	from := max(0, s.Drained-s.pattern.source.Counter.Grace)
+	from := max(0, s.Drained-s.pattern.set.Counter.Grace)
 	unwatched := window.Range{From: from, To: f.poll.second() + 1}
 	f.poll.status.Misplaced = f.poll.status.Misplaced.With(unwatched)
 	f.log.Warn(s.Name, fmt.Errorf("%s: %w", s.Name, errMisplaced))

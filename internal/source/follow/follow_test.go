@@ -127,7 +127,7 @@ func (r *rig) newFollower() *Follower {
 	require.NoError(r.t, err)
 	log := warn.New(func(message string) { r.warnings = append(r.warnings, message) })
 	r.counter = kind.NewCounter(r, log)
-	f := New("web", []Source{{Patterns: []string{r.pattern}, Optional: r.optional, Kind: kind, Counter: r.counter}}, log)
+	f := New("web", []FileSet{{Patterns: []string{r.pattern}, Optional: r.optional, Kind: kind, Counter: r.counter}}, log)
 	r.t.Cleanup(f.Close)
 	return f
 }

@@ -39,20 +39,20 @@ const (
 
 // pattern is one entry of the option files.
 type pattern struct {
-	text   string
-	source *Source
-	start  startMode
+	text  string
+	set   *FileSet
+	start startMode
 	// since is the second before which its lines are not ours to count.
 	since int64
 	// seen is when it last matched a file.
 	seen int64
 }
 
-func newPattern(text string, source *Source) *pattern {
+func newPattern(text string, set *FileSet) *pattern {
 	if absolute, err := filepath.Abs(text); err == nil {
 		text = absolute
 	}
-	return &pattern{text: text, source: source}
+	return &pattern{text: text, set: set}
 }
 
 // ValidatePattern checks one entry of the option files.

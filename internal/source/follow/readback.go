@@ -108,13 +108,13 @@ func (s *stream) typicalStamp(offset int64, buffer []byte) int64 {
 func (s *stream) beginsWithStamp(buffer []byte) bool {
 	text := bytes.TrimLeft(s.file.peek(buffer[:openingBytes], 0), "\r\n")
 	line, _, _ := bytes.Cut(text, []byte("\n"))
-	return stampOf(s.pattern.source.Kind.Parser(), line) > 0
+	return stampOf(s.pattern.set.Kind.Parser(), line) > 0
 }
 
 // stamps fills a buffer from an offset on, and yields the stamps of its lines.
 func (s *stream) stamps(buffer []byte, offset int64) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
-		parser := s.pattern.source.Kind.Parser()
+		parser := s.pattern.set.Kind.Parser()
 		if offset > 0 {
 			s.prime(parser)
 		}

@@ -57,7 +57,7 @@ func (f *Follower) expand(p *pattern) []string {
 	if len(names) > 0 {
 		p.seen = f.poll.now
 	}
-	mayBeAbsent := p.source.Optional || f.poll.now-p.seen <= absentSeconds
+	mayBeAbsent := p.set.Optional || f.poll.now-p.seen <= absentSeconds
 	excused := mayBeAbsent && errors.Is(err, ErrNoMatch)
 	if err != nil && !excused {
 		f.cannotRead(p.text, err)

@@ -162,7 +162,7 @@ func (s *stream) seek(offset int64, buffer []byte) {
 // counter returns what counts the stream's lines.
 func (s *stream) counter() *logcount.File {
 	if s.lines == nil {
-		s.lines = s.pattern.source.Counter.File(s.Name)
+		s.lines = s.pattern.set.Counter.File(s.Name)
 		s.lines.LateInARow = s.Late
 		if s.Offset > 0 {
 			s.prime(s.lines.Parser)
@@ -269,7 +269,7 @@ func (s *stream) bounds(now int64) logcount.Bounds {
 		bounds.Unstamped = longAgo
 		bounds.Since = max(bounds.Since, longAgo+1)
 		// That is how a log with no times begins. One whose times we cannot read has lost its backlog.
-		bounds.Backlog = s.pattern.source.Kind.Format.TimeError() != nil
+		bounds.Backlog = s.pattern.set.Kind.Format.TimeError() != nil
 	}
 	return bounds
 }

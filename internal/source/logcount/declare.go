@@ -92,7 +92,7 @@ func (k *Kind) declare(h *history.History) {
 func routesChecksum(kinds []*Kind) (checksum uint32, routed bool) {
 	var lists []string
 	for _, k := range kinds {
-		if slices.ContainsFunc(k.AllTags(), func(t Tag) bool { return t.source == fromRoute }) {
+		if slices.ContainsFunc(k.AllTags(), func(t Tag) bool { return t.part == fromRoute }) {
 			routes := slices.Sorted(slices.Values(k.Routes.Listed()))
 			lists = append(lists, strings.Join(routes, " "))
 		}

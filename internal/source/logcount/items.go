@@ -85,7 +85,7 @@ func (f *File) tellApart(second int64) {
 		if string(value) == "-" {
 			continue
 		}
-		if tag.source == fromVhost {
+		if tag.part == fromVhost {
 			value = f.shown(tag)
 		}
 		c.items.distincts[i].summary.Add(value)
@@ -96,7 +96,7 @@ func (f *File) tellApart(second int64) {
 func (l *Line) mustHave(t *Tag) bool {
 	status := l.entry.Status
 	wasUnderstood := status != 0 && status != http.StatusBadRequest && status != http.StatusRequestTimeout
-	switch t.source {
+	switch t.part {
 	case fromClient:
 		return true
 	case fromVhost, fromPath:

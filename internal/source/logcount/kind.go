@@ -206,7 +206,7 @@ func (k *Kind) LeavesOutOfLatency(e *logformat.Entry) bool {
 // listsRoutes reports whether the routes are given, and not made from the paths.
 func (k *Kind) listsRoutes() bool { return len(k.Routes.Listed()) > 0 }
 
-// splitsOnlyBy reports whether there is one tag, and it has a source.
-func (k *Kind) splitsOnlyBy(s source) bool {
-	return len(k.splits) == 1 && k.splits[0].source == s
+// splitsOnlyBy reports whether there is one tag, and its value is that part of a line.
+func (k *Kind) splitsOnlyBy(part linePart) bool {
+	return len(k.splits) == 1 && k.splits[0].part == part
 }

@@ -25,7 +25,7 @@ type Name struct {
 
 // BuiltInNames returns the names that mean the same in every format.
 func BuiltInNames() []string {
-	names := append(slices.Collect(maps.Keys(sources)), question.Status)
+	names := append(slices.Collect(maps.Keys(namedParts)), question.Status)
 	slices.Sort(names)
 	return names
 }
@@ -58,12 +58,12 @@ func (k *Kind) parseName(text string, earlier []Name) (Name, error) {
 		return Name{Tag: tag}, err
 	}
 	for _, name := range earlier {
-		if name.Name == text && name.source == fromField {
+		if name.Name == text && name.part == fromField {
 			return name, nil
 		}
 	}
 	own := slices.Concat(k.Tags, k.LatencyTags, k.Top, k.Distinct)
-	if tag, known := knownTag(text, slices.Collect(maps.Keys(sources)), own, &k.need); known {
+	if tag, known := knownTag(text, slices.Collect(maps.Keys(namedParts)), own, &k.need); known {
 		return Name{Tag: tag}, nil
 	}
 	if isPairName(text) {
@@ -72,7 +72,7 @@ func (k *Kind) parseName(text string, earlier []Name) (Name, error) {
 	}
 	if strings.EqualFold(text, question.Status) {
 		fromCode.require(&k.need)
-		return Name{Tag: Tag{Name: question.Status, source: fromCode}, isClass: true}, nil
+		return Name{Tag: Tag{Name: question.Status, part: fromCode}, isClass: true}, nil
 	}
 	if !series.IsClean(text) {
 		return Name{}, fmt.Errorf("%.80q is not printable text, so it names no field", text)
@@ -80,16 +80,16 @@ func (k *Kind) parseName(text string, earlier []Name) (Name, error) {
 	if !slices.Contains(k.need.Fields, text) {
 		k.need.Fields = append(k.need.Fields, text)
 	}
-	tag := Tag{Name: text, source: fromField, field: slices.Index(k.need.Fields, text)}
+	tag := Tag{Name: text, part: fromField, field: slices.Index(k.need.Fields, text)}
 	return Name{Tag: tag, IsBareField: true}, nil
 }
 
 // IsField reports whether the name is that of a field, and not a built-in one.
-func (n *Name) IsField() bool { return n.source == fromField }
+func (n *Name) IsField() bool { return n.part == fromField }
 
 // Has reports whether the line has a value for a name, be it only a dash.
 func (l *Line) Has(n *Name) bool {
-	switch n.source {
+	switch n.part {
 	case fromCode:
 		return l.entry.Status != 0
 	case fromField:
@@ -102,7 +102,7 @@ func (l *Line) Has(n *Name) bool {
 
 // Exact returns a name's value as it was logged. Like each of the next, it is good until the next call.
 func (l *Line) Exact(n *Name) []byte {
-	if n.source == fromCode {
+	if n.part == fromCode {
 		l.scratch = strconv.AppendInt(l.scratch[:0], int64(l.entry.Status), 10)
 		return l.scratch
 	}
@@ -116,7 +116,7 @@ func (l *Line) Shown(n *Name) []byte {
 	switch {
 	case n.isClass:
 		return classNames[series.ClassOf(l.entry.Status)]
-	case n.source == fromCode:
+	case n.part == fromCode:
 		return l.Exact(n)
 	}
 	return l.shown(&n.Tag)
@@ -124,7 +124,7 @@ func (l *Line) Shown(n *Name) []byte {
 
 // Item returns a name's value as it is ranked.
 func (l *Line) Item(n *Name) []byte {
-	if n.source == fromCode || n.source == fromMethod {
+	if n.part == fromCode || n.part == fromMethod {
 		return l.Shown(n)
 	}
 	return l.item(&n.Tag)
@@ -136,7 +136,7 @@ var unknown = []byte(series.Unknown)
 func (l *Line) shown(t *Tag) []byte {
 	value := l.raw(t)
 	isUsual := true
-	switch t.source {
+	switch t.part {
 	case fromMethod:
 		isUsual = slices.Contains(methods, string(value))
 	case fromVhost:

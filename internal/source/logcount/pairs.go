@@ -12,12 +12,12 @@ import (
 
 // half says where one of the two values of a pair, such as route+client, is in a line.
 type half struct {
-	source source
-	field  int
+	part  linePart
+	field int
 }
 
 func (h half) tag(name string) Tag {
-	return Tag{Name: name, source: h.source, field: h.field}
+	return Tag{Name: name, part: h.part, field: h.field}
 }
 
 func isPairName(text string) bool {
@@ -37,15 +37,15 @@ func parsePair(text string, builtIn []string, earlier []Tag, need *logformat.Nee
 	}
 	return Tag{
 		Name:   name,
-		source: fromPair,
-		first:  half{source: first.source, field: first.field},
-		second: half{source: second.source, field: second.field},
+		part:   fromPair,
+		first:  half{part: first.part, field: first.field},
+		second: half{part: second.part, field: second.field},
 	}, nil
 }
 
 // parts returns the halves of a pair, or any other tag alone.
 func (t Tag) parts() []Tag {
-	if t.source != fromPair {
+	if t.part != fromPair {
 		return []Tag{t}
 	}
 	firstName, secondName, _ := summary.PairNames(t.Name)
@@ -54,7 +54,7 @@ func (t Tag) parts() []Tag {
 
 // rankedIn returns the kind of page that has the tag's top items.
 func (t Tag) rankedIn() record.Kind {
-	if t.source == fromPair {
+	if t.part == fromPair {
 		return record.Pairs
 	}
 	return record.Top
@@ -62,7 +62,7 @@ func (t Tag) rankedIn() record.Kind {
 
 // pairItem returns the line's item for a pair. It is good until the next call.
 func (l *Line) pairItem(t *Tag) []byte {
-	if t.first.source == fromRoute && l.kind.listsRoutes() {
+	if t.first.part == fromRoute && l.kind.listsRoutes() {
 		l.pair = append(l.pair[:0], l.kind.routeNames[l.routeNumber()].inPair...)
 	} else {
 		first := t.first.tag("")

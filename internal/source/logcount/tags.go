@@ -10,11 +10,11 @@ import (
 	"github.com/trailcount/trailcount/internal/source/logformat"
 )
 
-// source is the part of a line that a tag's value is.
-type source uint8
+// linePart is the part of a line that a tag's value is.
+type linePart uint8
 
 const (
-	fromField source = iota
+	fromField linePart = iota
 	fromCode
 	fromFile
 	fromMethod
@@ -27,8 +27,8 @@ const (
 	fromPair
 )
 
-// sources has the built-in names.
-var sources = map[string]source{
+// namedParts has the built-in names.
+var namedParts = map[string]linePart{
 	"code":       fromCode,
 	"file":       fromFile,
 	"method":     fromMethod,
@@ -49,11 +49,11 @@ var (
 
 // Tag is something in a line that totals are split by, or whose values are ranked.
 type Tag struct {
-	Name   string
-	source source
-	// field is an index into the entry's Fields, if the source is fromField.
+	Name string
+	part linePart
+	// field is an index into the entry's Fields, if the part is fromField.
 	field int
-	// first and second are set if the source is fromPair.
+	// first and second are set if the part is fromPair.
 	first, second half
 }
 
@@ -112,21 +112,21 @@ func fieldTag(name, field string, need *logformat.Need) (Tag, error) {
 	if !slices.Contains(need.Fields, field) {
 		need.Fields = append(need.Fields, field)
 	}
-	return Tag{Name: name, source: fromField, field: slices.Index(need.Fields, field)}, nil
+	return Tag{Name: name, part: fromField, field: slices.Index(need.Fields, field)}, nil
 }
 
 // knownTag returns the tag of a bare name. A field that the user has given that name wins over a built-in one.
 func knownTag(name string, builtIn []string, earlier []Tag, need *logformat.Need) (Tag, bool) {
 	tag, found := findTag(earlier, name)
-	if found && tag.source == fromField {
+	if found && tag.part == fromField {
 		return tag, true
 	}
 	name = strings.ToLower(name)
 	if !slices.Contains(builtIn, name) {
 		return Tag{}, false
 	}
-	sources[name].require(need)
-	return Tag{Name: name, source: sources[name]}, true
+	namedParts[name].require(need)
+	return Tag{Name: name, part: namedParts[name]}, true
 }
 
 func findTag(tags []Tag, name string) (Tag, bool) {
@@ -138,8 +138,8 @@ func findTag(tags []Tag, name string) (Tag, bool) {
 	return Tag{}, false
 }
 
-// require has the parser read the source.
-func (s source) require(need *logformat.Need) {
+// require has the parser read the part.
+func (s linePart) require(need *logformat.Need) {
 	switch s {
 	case fromCode:
 		need.Status = true

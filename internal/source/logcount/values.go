@@ -30,7 +30,7 @@ func (l *Line) raw(t *Tag) []byte {
 func (l *Line) whole(t *Tag) []byte {
 	e := &l.entry
 	var value []byte
-	switch t.source {
+	switch t.part {
 	case fromCode:
 		l.scratch = binary.BigEndian.AppendUint16(l.scratch[:0], uint16(e.Status))
 		return l.scratch
@@ -61,7 +61,7 @@ func (l *Line) whole(t *Tag) []byte {
 // Value returns a tag's value in the last line that was parsed.
 func (l *Line) Value(t Tag) string {
 	value := string(l.raw(&t))
-	switch t.source {
+	switch t.part {
 	case fromCode:
 		value = strconv.Itoa(l.entry.Status)
 	case fromMethod:
@@ -77,7 +77,7 @@ func (l *Line) Value(t Tag) string {
 
 // item returns the last line's value of something that is ranked. It is good until the next call.
 func (l *Line) item(t *Tag) []byte {
-	if t.source == fromVhost {
+	if t.part == fromVhost {
 		return l.shown(t)
 	}
 	return l.raw(t)

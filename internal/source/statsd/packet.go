@@ -18,11 +18,11 @@ var (
 	errValue     = errors.New("its value is negative, infinite or no number")
 )
 
-// packetCounter adds the lines of datagrams to a tally. Only its counts are safe for concurrent use.
+// packetCounter adds the lines of datagrams to a buffer. Only its counts are safe for concurrent use.
 type packetCounter struct {
 	address datagram.Address
 	tags    []string
-	tally   *appcount.Tally
+	buffer  *appcount.Buffer
 	log     *warn.Log
 	series  appcount.Series // scratch
 
@@ -80,7 +80,7 @@ func (c *packetCounter) add(text []byte, rate float64, second int64) error {
 	if !ok {
 		return errValue
 	}
-	return c.tally.Add(c.series, amount, second)
+	return c.buffer.Add(c.series, amount, second)
 }
 
 // parseAmount returns what a counter's value stands for. A whole number that was not sampled stays exact.
@@ -104,7 +104,7 @@ func (c *packetCounter) time(text []byte, rate float64, second int64) error {
 	if !isNumber || !isDuration || !isFinite {
 		return errValue
 	}
-	return c.tally.Time(c.series, duration, weight, second)
+	return c.buffer.Time(c.series, duration, weight, second)
 }
 
 func (c *packetCounter) refuse(name []byte, reason error) {

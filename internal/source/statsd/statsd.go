@@ -35,11 +35,11 @@ func (o Options) Check(_ context.Context, findings source.Findings) {
 
 // Open makes the options [source.Options]. Each address has a writer of its own.
 func (o Options) Open(env *source.Env) source.Source {
-	tally := appcount.New(appcount.Config{Windows: env.Windows, Thresholds: o.Thresholds, Tags: o.Tags})
+	buffer := appcount.New(appcount.Config{Windows: env.Windows, Thresholds: o.Thresholds, Tags: o.Tags})
 	s := &listening{
 		runner:  env.NewRunner(record.App, "statsd "+o.Listen.String()),
-		tally:   tally,
-		packets: &packetCounter{tally: tally, tags: o.Tags, log: env.Log, address: o.Listen},
+		buffer:  buffer,
+		packets: &packetCounter{buffer: buffer, tags: o.Tags, log: env.Log, address: o.Listen},
 	}
 	s.listener = datagram.NewListener(o.Listen, s.packets.count, env.Log)
 	s.runner.Source = s
@@ -52,7 +52,7 @@ type listening struct {
 	runner   *writer.Runner
 	listener *datagram.Listener
 	packets  *packetCounter
-	tally    *appcount.Tally
+	buffer   *appcount.Buffer
 	// counting is set once Count has been called.
 	counting bool
 
@@ -71,11 +71,11 @@ func (s *listening) Close() { s.listener.Close() }
 func (s *listening) Count(h *history.History, now time.Time) writer.Progress {
 	if !s.counting {
 		s.counting = true
-		s.tally.Inherit(h, now)
+		s.buffer.Inherit(h, now)
 		h.Declare(record.AnyName)
 	}
 	status := s.listener.Poll(now)
-	p := writer.Progress{Through: now.Unix(), Unreadable: status.Deaf, Moved: s.tally.Drain(h, now)}
+	p := writer.Progress{Through: now.Unix(), Unreadable: status.Deaf, Moved: s.buffer.Drain(h, now)}
 	if status.Lost {
 		p.LostBefore = now.Unix() + 1
 	}
@@ -85,7 +85,7 @@ func (s *listening) Count(h *history.History, now time.Time) writer.Progress {
 }
 
 func (s *listening) Gather(time.Time, bool) source.Output {
-	health := []record.Figure{
+	health := []record.HealthField{
 		{Name: "statsd_values", Value: s.packets.values.Load()},
 		{Name: "statsd_refused", Value: s.packets.refused.Load()},
 		{Name: "statsd_skipped", Value: s.packets.skipped.Load()},

@@ -18,11 +18,11 @@ import (
 // receive counts a packet, keeping the tags endpoint and zone.
 func receive(packet string) (*packetCounter, *history.History) {
 	tags := []string{"endpoint", "zone"}
-	tally := appcount.New(appcount.Config{Windows: stored.Windows, Tags: tags})
-	c := &packetCounter{tally: tally, tags: tags, log: warn.New(func(string) {})}
+	buffer := appcount.New(appcount.Config{Windows: stored.Windows, Tags: tags})
+	c := &packetCounter{buffer: buffer, tags: tags, log: warn.New(func(string) {})}
 	c.count([]byte(packet), stored.Noon)
 	h := stored.NewHistory()
-	tally.Drain(h, time.Unix(stored.Noon+1, 0))
+	buffer.Drain(h, time.Unix(stored.Noon+1, 0))
 	return c, h
 }
 

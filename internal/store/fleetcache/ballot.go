@@ -66,8 +66,8 @@ type ballot struct {
 	holders []*candidate
 	// isElder has the answer for each writer that has been asked after.
 	isElder map[record.WriterID]bool
-	// inDoubt is set if there was a question to which no server's answer could be believed.
-	inDoubt bool
+	// inconclusive is set if there was a question to which no server's answer could be believed.
+	inconclusive bool
 	// failed marks the servers that have not answered, and are not waited for again.
 	failed []bool
 }
@@ -114,7 +114,7 @@ func (b *ballot) askInTurn(ctx context.Context, writers []record.WriterID) {
 func (b *ballot) askAfter(ctx context.Context, writers []record.WriterID) {
 	replies := b.ask(ctx, append(headNames(writers), record.HeadName(b.me.Writer)))
 	if !b.anyBelievable(replies) {
-		b.inDoubt = true
+		b.inconclusive = true
 	}
 	for _, writer := range writers {
 		head := b.cache.newest(replies, writer)

@@ -67,10 +67,10 @@ func (e *Election) Hold(ctx context.Context, now time.Time) map[Duty]bool {
 	// While the cache is being refilled or does not answer, an elder's absence means
 	// nothing. We then take on no new duty, and forget nobody.
 	won := b.open
-	if b.inDoubt || !rosterAnswered {
+	if b.inconclusive || !rosterAnswered {
 		maps.DeleteFunc(won, func(d Duty, _ bool) bool { return !e.won[d] })
 	}
-	if !b.inDoubt {
+	if !b.inconclusive {
 		e.heirs = slices.DeleteFunc(e.heirs, b.foundDead)
 		e.holders = nil
 	}

@@ -36,8 +36,8 @@ func NewReader(c *Cache, own *Publisher, windows window.Set, maxSeries int) *Rea
 	return &Reader{
 		census: newCensus(c, own, windows),
 		tables: map[record.Origin]*sums.Table{
-			record.Log: sums.New(windows.Lengths, maxSeries),
-			record.App: sums.New(windows.Lengths, maxSeries),
+			record.Log: sums.NewTable(windows.Lengths, maxSeries),
+			record.App: sums.NewTable(windows.Lengths, maxSeries),
 		},
 		followed:   map[record.WriterID]*followedWriter{},
 		bundles:    map[bundleID]*bundle{},

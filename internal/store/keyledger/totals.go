@@ -35,8 +35,8 @@ type RunningTotals struct {
 func NewRunningTotals(windows window.Set, maxSeries int) *RunningTotals {
 	return &RunningTotals{
 		windows:   windows,
-		plain:     sums.New(windows.Lengths, maxSeries),
-		templates: sums.New(windows.Lengths, maxSeries),
+		plain:     sums.NewTable(windows.Lengths, maxSeries),
+		templates: sums.NewTable(windows.Lengths, maxSeries),
 	}
 }
 

@@ -20,9 +20,9 @@ const (
 	maxTimers   = 100
 )
 
-// tallies is what a service has added since the last second, and the [writer.Source] that
+// buffer is what a service has added since the last second, and the [writer.Source] that
 // takes it. It is safe for concurrent use.
-type tallies struct {
+type buffer struct {
 	thresholds []time.Duration
 
 	mu       sync.Mutex
@@ -35,8 +35,8 @@ type tallies struct {
 	hasNewNames bool
 }
 
-func newTallies(maxSeries int, thresholds []time.Duration) *tallies {
-	return &tallies{
+func newBuffer(maxSeries int, thresholds []time.Duration) *buffer {
+	return &buffer{
 		thresholds:   thresholds,
 		counters:     newCells[Counter, counterCell](maxSeries),
 		timers:       newCells[Timer, timerCell](min(maxSeries, history.MaxTimed/2)),
@@ -45,72 +45,72 @@ func newTallies(maxSeries int, thresholds []time.Duration) *tallies {
 	}
 }
 
-func (t *tallies) counter(key series.Key, web bool) (*Counter, error) {
+func (b *buffer) counter(key series.Key, web bool) (*Counter, error) {
 	name := key.Counter()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	wasWeb, known := t.counterNames[name]
-	if !known && len(t.counterNames) >= maxCounters {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wasWeb, known := b.counterNames[name]
+	if !known && len(b.counterNames) >= maxCounters {
 		return nil, fmt.Errorf("counter %q: a writer can have %d names; use tags for more", name, maxCounters)
 	}
 	if !known || (web && !wasWeb) {
-		t.counterNames[name] = web
-		t.hasNewNames = true
+		b.counterNames[name] = web
+		b.hasNewNames = true
 	}
-	return t.counters.handle(key, func(c *counterCell) *Counter { return &Counter{cell: c} }), nil
+	return b.counters.handle(key, func(c *counterCell) *Counter { return &Counter{cell: c} }), nil
 }
 
-func (t *tallies) timer(key series.Key) (*Timer, error) {
+func (b *buffer) timer(key series.Key) (*Timer, error) {
 	name := key.Counter()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.timerNames[name] {
-		if len(t.timerNames) >= maxTimers {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.timerNames[name] {
+		if len(b.timerNames) >= maxTimers {
 			return nil, fmt.Errorf("timer %q: a writer can have %d names; use tags for more", name, maxTimers)
 		}
-		t.timerNames[name] = true
-		t.hasNewNames = true
+		b.timerNames[name] = true
+		b.hasNewNames = true
 	}
-	return t.timers.handle(key, t.newTimer), nil
+	return b.timers.handle(key, b.newTimer), nil
 }
 
-func (t *tallies) newTimer(c *timerCell) *Timer {
+func (b *buffer) newTimer(c *timerCell) *Timer {
 	if c.histogram == nil {
-		c.histogram = summary.NewHistogram(t.thresholds)
+		c.histogram = summary.NewHistogram(b.thresholds)
 		c.histogram.Reserve()
 	}
 	return &Timer{cell: c}
 }
 
 // Count takes what has been added in the last whole second or, at the end, in this one.
-func (t *tallies) Count(h *history.History, now time.Time) writer.Progress {
+func (b *buffer) Count(h *history.History, now time.Time) writer.Progress {
 	through := now.Unix()
 	if h.Stopped() {
 		through++
 	}
 	second := max(through-1, h.Through())
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.counters.drain(h, second, (*counterCell).take)
-	t.timers.drain(h, second, (*timerCell).take)
-	if t.hasNewNames {
-		t.declareNames(h)
-		t.hasNewNames = false
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.counters.drain(h, second, (*counterCell).take)
+	b.timers.drain(h, second, (*timerCell).take)
+	if b.hasNewNames {
+		b.declareNames(h)
+		b.hasNewNames = false
 	}
 	return writer.Progress{Through: through}
 }
 
-func (t *tallies) declareNames(h *history.History) {
+func (b *buffer) declareNames(h *history.History) {
 	var counters []record.Counter
-	for _, name := range slices.Sorted(maps.Keys(t.counterNames)) {
-		counters = append(counters, record.Counter{Name: name, Web: t.counterNames[name]})
+	for _, name := range slices.Sorted(maps.Keys(b.counterNames)) {
+		counters = append(counters, record.Counter{Name: name, Web: b.counterNames[name]})
 	}
 	h.SetCounters(counters)
-	for _, name := range slices.Sorted(maps.Keys(t.timerNames)) {
+	for _, name := range slices.Sorted(maps.Keys(b.timerNames)) {
 		topic := record.Topic{Kind: record.Latency, Counter: name}
 		h.Activate(topic)
-		for _, threshold := range t.thresholds {
+		for _, threshold := range b.thresholds {
 			h.Activate(topic.Within(int64(threshold)))
 		}
 	}
