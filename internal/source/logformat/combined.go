@@ -88,7 +88,7 @@ func (f *combined) read(p *Parser, line []byte, e *Entry) error {
 		request := line[requestStart : len(line)-len(rest)-1]
 		f.readText(p, line[:leadEnd], request, tail, e)
 		if len(e.Fields) > 0 {
-			f.readFields(p, line, leadEnd, e)
+			f.readFields(p, line, leadEnd, tail, e)
 		}
 	}
 	return nil
@@ -212,14 +212,19 @@ func (f *combined) readText(p *Parser, lead, request, tail []byte, e *Entry) {
 }
 
 // readFields reads Need.Fields by the first layout that fits. A line that fits none has no fields.
-func (f *combined) readFields(p *Parser, line []byte, leadEnd int, e *Entry) {
+func (f *combined) readFields(p *Parser, line []byte, leadEnd int, tail []byte, e *Entry) {
 	host := virtualHost(line[:leadEnd])
 	if host != nil {
 		line = line[len(host)+1:]
 	}
 	p.indented = false
+	// Failing to match ingress-nginx's layout, which has brackets in its tail, costs more than matching the other.
+	layouts := f.layouts
+	if bytes.IndexByte(tail, '[') < 0 {
+		layouts = layouts[1:]
+	}
 	counted := *e
-	_ = f.layouts.read(p, line, e)
+	_ = layouts.read(p, line, e)
 	*e = counted
 }
 
