@@ -206,7 +206,7 @@ func TestReportScreen(t *testing.T) {
 	got := run(t, log.String(), "report", "--log-format", loggen.TimedFormat, "-")
 	require.Equal(t, outcome{stdout: got.stdout}, got)
 	require.Regexp(t, `(?s)^span +2025-03-10 12:00:0.*requests.*bytes.*2xx.*p99.*busiest.* 4 rejected.*PER 1m.*█.*TOP ROUTE.*/search/{id}.*TOP PATH.*TOP CLIENT.*`+
-		`lines rejected because it does not match the format, as in -: junk….*1 line rejected because it is longer than 1 MiB`, got.stdout)
+		`lines rejected because it does not match the format: .*as in -: junk….*1 line rejected because it is longer than 1 MiB`, got.stdout)
 	require.NotContains(t, got.stdout, "secret")
 	require.Less(t, strings.Count(got.stdout, "\n"), 50)
 
