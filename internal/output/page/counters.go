@@ -48,6 +48,9 @@ func (p *fleetPart) counterSection() document.Section {
 }
 
 func (p *fleetPart) headline(lead string, cell document.Cell) document.Cell {
+	if cell.Text == noNumber {
+		return document.Cell{}
+	}
 	cell.Text = lead + cell.Text + " in " + p.fleet.Window
 	return cell
 }

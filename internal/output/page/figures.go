@@ -14,6 +14,7 @@ const (
 	// noNumber stands where there is none. It is never a 0.
 	noNumber   = "–"
 	mayBeWrong = "*"
+	notKept    = "not kept for this question"
 )
 
 // measure is one kind of number that a row can have.
@@ -74,7 +75,7 @@ var (
 		title: "Count",
 		read:  ofLatency(func(l *show.Latency) string { return screen.Count(l.Count) }),
 	}
-	bytesMeasure = measure{title: "Bytes", order: show.ByBytes, read: func(r show.Row) (string, int) {
+	bytesMeasure = measure{title: "Bytes", order: show.ByBytes, isMinor: true, read: func(r show.Row) (string, int) {
 		if r.Bytes == nil {
 			return "", 0
 		}
@@ -144,10 +145,10 @@ func (p *fleetPart) figures(t, before *show.Traffic) []document.Figure {
 	requests := document.Figure{Name: "Requests", Cell: p.cell(requestsMeasure, total)}
 	ratio := document.Figure{Name: "Error ratio", Cell: p.cell(ratioMeasure, total)}
 	if counts := t.Total.Requests; counts != nil {
-		requests.Detail = screen.Rate(counts.Rate) + " a second"
-		ratio.Detail = screen.Count(counts.Sum5xx) + " with 5xx"
+		requests.Detail = p.number(screen.Rate(counts.Rate), counts.Missing).Text + " a second"
+		ratio.Detail = p.number(screen.Count(counts.Sum5xx), counts.Missing).Text + " with 5xx"
 	}
-	latency := p.latencyDetail(t.Total.Latency)
+	latency := p.latencyDetail(t)
 	return []document.Figure{
 		requests,
 		ratio,
@@ -158,10 +159,13 @@ func (p *fleetPart) figures(t, before *show.Traffic) []document.Figure {
 	}
 }
 
-func (p *fleetPart) latencyDetail(latency *show.Latency) string {
+func (p *fleetPart) latencyDetail(t *show.Traffic) string {
+	latency := t.Total.Latency
 	switch {
+	case latency == nil && len(t.LatencyTimeline) == 0 && len(p.view.Where) == 0:
+		return "not in the logs"
 	case latency == nil:
-		return "not kept for this"
+		return notKept
 	case latency.Time.Before(p.fleet.Time):
 		return upTo(latency.Time)
 	}
@@ -173,8 +177,8 @@ func upTo(t time.Time) string { return "up to " + t.Format(time.TimeOnly) }
 // distinctFigure is about clients or, if those are not counted, whatever is.
 func (p *fleetPart) distinctFigure(now, before []show.Distinct) document.Figure {
 	if len(now) == 0 {
-		figure := document.Figure{Name: "Distinct clients", Cell: p.number("", 0), Detail: "not kept for this"}
-		if len(p.view.Where) == 0 {
+		figure := document.Figure{Name: "Distinct clients", Cell: p.number("", 0), Detail: notKept}
+		if len(p.view.Where) == 0 && p.view.At.IsNow() {
 			figure.Detail = "needs --distinct client"
 		}
 		return figure

@@ -165,11 +165,14 @@ func (p *fleetPart) trafficSection(t *show.Traffic) document.Section {
 		section.Charts = p.trafficCharts(t)
 	}
 
-	hosts := document.Shelf{Tables: []document.Table{p.hostTable(t, before)}}
+	var hosts document.Shelf
+	if slices.ContainsFunc(t.Hosts, func(h show.Host) bool { return h.State != show.Unknown }) {
+		hosts.Tables = []document.Table{p.hostTable(t, before)}
+	}
 	asked := document.Shelf{Tables: p.askedTables(t, before)}
 	var tags, labels document.Shelf
 	tags.Tables, labels.Tables = p.nameTables(t, before)
-	tops := document.Shelf{IsNarrow: true, Tables: p.topTables(t, before)}
+	tops := document.Shelf{Tables: p.topTables(t, before), IsNarrow: len(t.Tops) > 0}
 	section.Shelves = []document.Shelf{asked, hosts, tags, labels, tops}
 	if t.Total.Requests == nil { // under a filter on what is only ranked, the top items are the answer
 		section.Shelves = []document.Shelf{tops, asked, hosts, tags, labels}

@@ -24,6 +24,9 @@ func (s *Site) OfProblem(v View, err error) *document.Document {
 	if question.IsBad(err) {
 		d.Refresh = 0
 	}
+	if d.Refresh > 0 {
+		d.Status = "This page tries again by itself"
+	}
 	return d
 }
 
@@ -33,6 +36,7 @@ func (s *Site) problem(v View, err error) document.Part {
 	switch {
 	case errors.As(err, &notKept):
 		part.Verdict = "That time is no longer kept."
+		part.Question = notKept.Error() + "."
 		part.Advice = s.notKeptAdvice(v, notKept)
 	case question.IsBad(err):
 		part.Verdict = "That question cannot be answered."
@@ -85,7 +89,7 @@ func (s *Site) notKeptAdvice(v View, notKept *question.NotKeptError) []document.
 	return append(advice,
 		linkAdvice("Back to now", uncompared.now()),
 		document.Advice{
-			Text:    "The logs still have that time. This makes a page of them:",
+			Text:    "If the logs still have that time, this makes a page of all their requests in it:",
 			Command: question.CommandLine(report) + " access.log* > report.html",
 		},
 	)

@@ -12,6 +12,7 @@ import (
 	"github.com/trailcount/trailcount/internal/output/points"
 	"github.com/trailcount/trailcount/internal/output/report"
 	"github.com/trailcount/trailcount/internal/output/screen"
+	"github.com/trailcount/trailcount/internal/output/show"
 )
 
 // OfReport returns the page of some old logs. The report must have a timeline. The arguments are those that made it.
@@ -21,12 +22,18 @@ func OfReport(r *report.Report, arguments []string) *document.Document {
 	for _, result := range r.Require {
 		part.Notes = append(part.Notes, result.String())
 	}
-	if r.Requests > 0 || r.Before != nil {
-		part.Sections = append(part.Sections, document.Section{Figures: reportFigures(r), Charts: reportCharts(r)})
+	charts := reportCharts(r)
+	var chartsBefore []chart.Chart
+	if r.Before != nil {
+		chartsBefore = reportCharts(r.Before)
 	}
-	if r.Before != nil && r.Before.Requests > 0 {
+	if r.Requests > 0 || r.Before != nil {
+		section := document.Section{Figures: reportFigures(r), Charts: drawAlike(charts, chartsBefore)}
+		part.Sections = append(part.Sections, section)
+	}
+	if len(chartsBefore) > 0 {
 		title := question.FormatDuration(r.Question.Compare) + " before"
-		part.Sections = append(part.Sections, document.Section{Title: title, Charts: reportCharts(r.Before)})
+		part.Sections = append(part.Sections, document.Section{Title: title, Charts: drawAlike(chartsBefore, charts)})
 	}
 	part.Sections = append(part.Sections, document.Section{Shelves: reportShelves(r)})
 
@@ -114,7 +121,11 @@ var (
 			return document.Cell{Text: noNumber}
 		}
 		failed := t.Status.ServerErrors
-		return document.Cell{Text: screen.Percent(failed, t.Requests), Rank: float64(failed) / float64(t.Requests)}
+		cell := document.Cell{Text: screen.Percent(failed, t.Requests), Rank: float64(failed) / float64(t.Requests)}
+		if cell.Rank >= show.FailingRatio {
+			cell.Tone = document.Bad
+		}
+		return cell
 	}}
 	reportP50 = reportMeasure{title: "p50", read: func(t *report.Totals) document.Cell {
 		return percentileCell(t, func(l *report.Latency) float64 { return l.P50 })
@@ -163,7 +174,8 @@ func clientsText(r *report.Report) string {
 	return r.Distinct.ClientText()
 }
 
-func reportCharts(r *report.Report) []document.Chart {
+// reportCharts returns three, or none if there is no request. That of latency may have no steps.
+func reportCharts(r *report.Report) []chart.Chart {
 	if len(r.Timeline.Steps) == 0 {
 		return nil
 	}
@@ -188,12 +200,26 @@ func reportCharts(r *report.Report) []document.Chart {
 		ratios = append(ratios, ratioStep(step, counts))
 		latencies = append(latencies, latencyStep(step, durations))
 	}
-	draw := func(c chart.Chart) document.Chart { return document.Chart{Drawing: c.Draw()} }
-	latency := absentChart("Latency", durationAdvice)
-	if r.Latency != nil {
-		latency = draw(latencyChart("Latency", latencies))
+	if r.Latency == nil {
+		latencies = nil
 	}
-	return []document.Chart{draw(statusChart(requests)), draw(ratioChart(ratios)), latency}
+	return []chart.Chart{statusChart(requests), ratioChart(ratios), latencyChart("Latency", latencies)}
+}
+
+// drawAlike gives each chart the same axis as the one that it is compared with, if there is one.
+func drawAlike(charts, others []chart.Chart) []document.Chart {
+	var drawn []document.Chart
+	for i, c := range charts {
+		if len(others) > 0 {
+			c.Reach = others[i].Highest()
+		}
+		if len(c.Steps) == 0 {
+			drawn = append(drawn, absentChart(c.Title, durationAdvice))
+		} else {
+			drawn = append(drawn, document.Chart{Drawing: c.Draw()})
+		}
+	}
+	return drawn
 }
 
 func latest(times ...time.Time) time.Time   { return slices.MaxFunc(times, time.Time.Compare) }

@@ -150,6 +150,9 @@ func (p *fleetPart) hostTable(t, before *show.Traffic) document.Table {
 	}
 	for _, pair := range pairs[:p.limit(&table, len(pairs))] {
 		h := byName[pair.Now.Name]
+		if isUnheard(h) {
+			pair.Now = show.Row{}
+		}
 		cells := []document.Cell{p.valueCell(question.Host, h.Name), stateCell(h)}
 		for _, label := range t.Labels {
 			cells = append(cells, p.valueCell(label, h.Labels[label]))

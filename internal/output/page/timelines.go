@@ -26,7 +26,7 @@ func (p *fleetPart) trafficCharts(t *show.Traffic) []document.Chart {
 	case len(p.view.Where) > 0:
 		latency.Absent = "No latency is kept for this question."
 	default:
-		latency.Absent = durationAdvice + " With a window under a minute, or just after a start, the chart is empty too."
+		latency.Absent = durationAdvice
 	}
 	return []document.Chart{p.draw(statusChart(requests)), p.draw(ratioChart(ratios)), latency}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/summary"
 	"github.com/trailcount/trailcount/internal/output/page/document"
@@ -42,44 +43,48 @@ func (p *fleetPart) topTables(t, before *show.Traffic) []document.Table {
 	var tables []document.Table
 	for _, by := range kinds {
 		for _, r := range rankings {
-			if top, found := findTop(t.Tops, by, r.counter); found {
-				earlier, _ := findTop(before.Tops, by, r.counter)
-				tables = append(tables, p.topTable(t.Origin, r, top, earlier))
-			}
+			top := findTop(t.Tops, by, r.counter)
+			tables = append(tables, p.topTable(t.Origin, r, top, findTop(before.Tops, by, r.counter)))
 		}
 	}
 	return tables
 }
 
 func (p *fleetPart) noTops(t *show.Traffic) []document.Table {
-	if t.Origin != record.Log.String() {
+	if t.Origin != record.Log.String() || p.view.Where.Has(question.Counter) {
 		return nil
 	}
 	table := p.newTable("Top items", t.Origin, "top")
-	table.Empty = "None are kept for this question. To see who sends the requests, " +
-		"give the agents --top client,path or a pair such as --top route+client."
+	table.Empty = "There are none for this question in this window."
+	if len(t.Ranked) == 0 {
+		table.Empty = "To see who sends the requests, give the agents --top client,path or a pair, as in --top route+client."
+	}
 	return []document.Table{table}
 }
 
-func findTop(tops []show.Top, by, counter string) (show.Top, bool) {
+// findTop returns a list with no items and no time if there is none.
+func findTop(tops []show.Top, by, counter string) show.Top {
 	i := slices.IndexFunc(tops, func(top show.Top) bool { return top.By == by && top.Counter == counter })
 	if i < 0 {
-		return show.Top{}, false
+		return show.Top{By: by, Counter: counter}
 	}
-	return tops[i], true
+	return tops[i]
 }
 
 func (p *fleetPart) topTable(origin string, r ranking, top, before show.Top) document.Table {
 	table := p.newTable(r.title(top.By), origin, "top", top.By, top.Counter)
-	table.Detail = upTo(top.Time)
-	table.Columns = []document.Column{textColumn(capitalized(top.By)), numberColumn(capitalized(r.words))}
-	if top.Missing > 0 {
-		table.Empty = "Nothing from the hosts that are not missing."
+	table.Empty = "None is listed for this question."
+	if !top.Time.IsZero() {
+		table.Detail = upTo(top.Time)
 	}
+	table.Columns = []document.Column{textColumn(capitalized(top.By)), numberColumn(capitalized(r.words))}
 	for _, item := range top.Items[:p.limitTo(firstItems, &table, len(top.Items))] {
 		name := p.itemCell(top.By, item.Item)
 		name.Share = share(item.Sum, top.Items[0].Sum)
 		sum := p.compared(p.sumCell(top, item.Item), p.sumCell(before, item.Item))
+		if sum.Before == was(noNumber) {
+			sum.Before = was("not listed")
+		}
 		table.Rows = append(table.Rows, document.Row{Key: item.Item, Cells: []document.Cell{name, sum}})
 	}
 	return table

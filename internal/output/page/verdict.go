@@ -23,8 +23,11 @@ func (p *fleetPart) verdict() (document.Tone, string) {
 	failing := p.failingSentence()
 	missing := missingSentence(p.fleet)
 	slow := slowSentence(p.hostsIn(show.Slow))
-	if missing == "" && p.hasMarkedTotal() {
-		missing = "Some numbers are incomplete, and are marked with *."
+	switch {
+	case p.hasMarkedTotal():
+		missing = strings.TrimSpace(missing + " Numbers with * are incomplete, and may be wrong.")
+	case slices.ContainsFunc(p.hostsIn(show.Missing), isUnheard):
+		missing += " The totals are those of the hosts that report."
 	}
 	troubles := slices.DeleteFunc([]string{failing, slow, missing}, func(s string) bool { return s == "" })
 	switch {
@@ -45,8 +48,10 @@ func (p *fleetPart) quietVerdict() (document.Tone, string) {
 	switch {
 	case p.isAboutStatus():
 		return document.Plain, "No host is missing. Only the requests with some statuses are shown."
+	case p.view.Where.Has(question.Counter):
+		return document.Plain, "No host is missing from this counter or timer."
 	case len(p.hostsIn(show.Unknown)) > 0:
-		return document.Plain, "No host is missing, but the stored counts answer only a part of this question."
+		return document.Plain, "No host is missing. Only a part of this question can be answered, as the notes say."
 	case hosts == 0:
 		return document.Plain, "No host is missing, and no requests are counted here."
 	case hosts == len(p.hostsIn(show.Idle)):
@@ -133,13 +138,10 @@ func missingSentence(f *show.Fleet) string {
 		}
 		names = append(names, a.Host+" ("+reason+")")
 	}
-	switch len(names) {
-	case 0:
+	if len(names) == 0 {
 		return ""
-	case 1:
-		return names[0] + " is missing, so numbers with * may be wrong."
 	}
-	return someNames(names) + " are missing, so numbers with * may be wrong."
+	return "Missing: " + someNames(names) + "."
 }
 
 // hasMarkedTotal reports whether a grand total may be wrong, as when a host that is expected has never written.
@@ -150,6 +152,11 @@ func (p *fleetPart) hasMarkedTotal() bool {
 	}
 	hasMarkedLatency := func(t show.Traffic) bool { return t.Total.Latency != nil && t.Total.Latency.Missing > 0 }
 	return slices.ContainsFunc(p.fleet.Counters, isMarked) || slices.ContainsFunc(p.fleet.Traffic, hasMarkedLatency)
+}
+
+// isUnheard reports whether nothing is known of a host in the window, which is not to say that it served nothing.
+func isUnheard(h show.Host) bool {
+	return h.State == show.Missing && h.Requests != nil && h.Requests.Sum == 0
 }
 
 func namesOf(hosts []show.Host) []string {

@@ -66,6 +66,8 @@ type Traffic struct {
 	// Tags and Labels are the names that there are.
 	Tags   []string `json:"tags"`
 	Labels []string `json:"labels"`
+	// Ranked are the names that have top items, whether or not any is in this answer.
+	Ranked []string `json:"-"`
 	// By has the names that Rows are split by, with commas between them.
 	By       string     `json:"by,omitempty"`
 	Rows     []Row      `json:"rows"`

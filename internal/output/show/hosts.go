@@ -24,9 +24,9 @@ const (
 )
 
 const (
-	// failingRatio is well below the shipped alert's, since an incident fills only
-	// part of the window at first.
-	failingRatio = 0.01
+	// FailingRatio is the error ratio of a row that is failing. It is well below the shipped
+	// alert's, since an incident fills only part of the window at first.
+	FailingRatio = 0.01
 	// A host is slow if its p99 is slowFactor times the median host's, and slowMillis more.
 	slowFactor = 2
 	slowMillis = 100

@@ -101,4 +101,4 @@ func (r Row) isTimed() bool   { return known(r.Latency).Count > 0 }
 func (r Row) isUnknown() bool { return r.Requests == nil && r.Bytes == nil && r.Latency == nil }
 
 // IsFailing reports whether so many of the row's requests are 5xx that a person should look.
-func (r Row) IsFailing() bool { return r.ratio() >= failingRatio }
+func (r Row) IsFailing() bool { return r.ratio() >= FailingRatio }

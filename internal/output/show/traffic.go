@@ -18,6 +18,7 @@ func (l *look) traffic(plan *originPlan, writers []fleetcache.Status) Traffic {
 		Hosts:    l.hosts(plan, writers),
 		Tags:     l.requestTags(plan.origin),
 		Labels:   append([]string{}, l.inquiry.Names.Labels...),
+		Ranked:   slices.Clone(l.inquiry.Names.Ranked),
 		Rows:     []Row{},
 		Tops:     l.tops(answer.Tops),
 		Distinct: l.distinct(answer.Distincts),

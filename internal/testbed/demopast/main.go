@@ -37,7 +37,7 @@ func main() {
 			s.flood()
 		}
 		if isIncident && slices.Contains(os.Args, "crawl") {
-			s.request("192.0.2.7", "/search?q=all", 200, 0.45+0.1*rand.Float64())
+			s.crawl()
 		}
 	}
 	if err := out.Flush(); err != nil {
@@ -72,6 +72,12 @@ func (s second) flood() {
 			status = 200
 		}
 		s.request("203.0.113.66", "/checkout", status, 0.002+0.02*rand.Float64())
+	}
+}
+
+func (s second) crawl() {
+	for range 2 {
+		s.request("192.0.2.7", "/search?q=all", 200, 0.45+0.1*rand.Float64())
 	}
 }
 

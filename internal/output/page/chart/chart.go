@@ -41,6 +41,8 @@ type Chart struct {
 	Steps []Step
 	// Asked and Compared are stretches to point out. They may be zero.
 	Asked, Compared Stretch
+	// Reach is a value that the axis has room for, so that two charts can have the same.
+	Reach float64
 }
 
 // Series is one kind of bar or line. Its Style is a class of the style sheet.
@@ -114,7 +116,7 @@ type Target struct {
 func (c *Chart) Draw() Drawing {
 	p := plot{
 		Stretch: Stretch{From: c.Steps[0].From, To: c.Steps[len(c.Steps)-1].To},
-		values:  newScale(c.highest()),
+		values:  newScale(max(c.Highest(), c.Reach)),
 	}
 	d := Drawing{
 		Title:      c.Title,
@@ -140,7 +142,8 @@ func (c *Chart) Draw() Drawing {
 	return d
 }
 
-func (c *Chart) highest() float64 {
+// Highest returns the top of the highest bar or line.
+func (c *Chart) Highest() float64 {
 	var highest float64
 	for _, step := range c.Steps {
 		switch {
@@ -194,7 +197,7 @@ func (c *Chart) bars(p plot, series int) string {
 	return data.String()
 }
 
-// line leaves a gap wherever a step has no value. A value between two gaps is a dot.
+// line leaves a gap wherever a step has no value. A value between two gaps is as wide as its step.
 func (c *Chart) line(p plot, series int) string {
 	var data strings.Builder
 	for i, step := range c.Steps {
@@ -203,10 +206,14 @@ func (c *Chart) line(p plot, series int) string {
 		}
 		x := (p.x(step.From) + p.x(step.To)) / 2
 		y := p.y(step.Values[series])
-		if i > 0 && c.Steps[i-1].isDrawn(series) {
-			fmt.Fprintf(&data, "L%.1f %.1f", x, y)
-		} else {
-			fmt.Fprintf(&data, "M%.1f %.1fh.1", x, y)
+		followsGap := i == 0 || !c.Steps[i-1].isDrawn(series)
+		if followsGap {
+			fmt.Fprintf(&data, "M%.1f %.1f", p.x(step.From), y)
+		}
+		fmt.Fprintf(&data, "L%.1f %.1f", x, y)
+		precedesGap := i == len(c.Steps)-1 || !c.Steps[i+1].isDrawn(series)
+		if precedesGap {
+			fmt.Fprintf(&data, "H%.1f", p.x(step.To))
 		}
 	}
 	return data.String()

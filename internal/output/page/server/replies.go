@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -44,7 +45,7 @@ type replies struct {
 	pending int
 }
 
-// sharedReply has its reply, or why it was not begun, once done is closed.
+// sharedReply has its reply, or why there is none, once done is closed.
 type sharedReply struct {
 	done  chan struct{}
 	reply reply
@@ -55,7 +56,7 @@ func newReplies(life context.Context) *replies {
 	return &replies{life: life, running: make(chan struct{}, maxRunning), byKey: map[string]*sharedReply{}}
 }
 
-// get returns the reply with a key, and has it made if need be. The error is [page.ErrBusy] or that of a context.
+// get returns the reply with a key, and has it made if need be. It fails with [page.ErrBusy] if too many wait.
 func (r *replies) get(ctx context.Context, key string, produce func(context.Context) reply) (reply, error) {
 	shared, err := r.join(key, produce)
 	if err != nil {
@@ -90,7 +91,13 @@ func (r *replies) join(key string, produce func(context.Context) reply) (*shared
 }
 
 // run does not end when the first who asked leaves, since others may be waiting.
-func (r *replies) run(produce func(context.Context) reply) (reply, error) {
+func (r *replies) run(produce func(context.Context) reply) (_ reply, err error) {
+	// As in a handler of net/http, a panic fails one answer and does not end the server.
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("a fault in trailcount itself: %v", failure)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(r.life, answerTimeout)
 	defer cancel()
 	select {
