@@ -187,8 +187,7 @@ func newBusyFleet(t *testing.T, writers int, load traffic, longest, delay time.D
 	f.cache = fleetcache.NewCache("web", pool, warn.New(func(message string) { t.Log(message) }))
 	var past *history.Snapshot
 	for i := range f.writers {
-		head, err := history.NewHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-6*time.Minute).Truncate(time.Minute))
-		require.NoError(t, err)
+		head := history.FirstHead(record.Log, fmt.Sprint("web-", i), time.Now().Add(-longest-6*time.Minute).Truncate(time.Minute))
 		// They could all report, but are younger than any real agent.
 		head.Rank, head.Windows = time.Now().Add(time.Hour).UnixNano(), windows.Lengths
 		w := simulated{history: history.New(head, windows, 10_000), publisher: fleetcache.NewPublisher(f.cache, windows)}

@@ -23,15 +23,6 @@ func HostName(host string) (string, error) {
 	return host, nil
 }
 
-// NewHead is [FirstHead] for a host name that has not been checked.
-func NewHead(origin record.Origin, host string, now time.Time) (record.Head, error) {
-	host, err := HostName(host)
-	if err != nil {
-		return record.Head{}, err
-	}
-	return FirstHead(origin, host, now), nil
-}
-
 // FirstHead returns the head of a new writer that begins to count now.
 func FirstHead(origin record.Origin, host string, now time.Time) record.Head {
 	return record.Head{

@@ -75,12 +75,10 @@ func (c Condition) IsStatusClass() bool {
 	return isClass && c.Name == Status
 }
 
-// Matches reports whether a value is one that the condition names, negated or not.
-// A class of status, such as 5xx, names each of its codes.
-func (c Condition) Matches(value string) bool { return matches(&c, value) }
-
 type text interface{ string | []byte }
 
+// matches reports whether a value is one that a condition names, negated or not.
+// A class of status, such as 5xx, names each of its codes.
 func matches[T text](c *Condition, value T) bool {
 	switch {
 	case string(value) == c.Value:

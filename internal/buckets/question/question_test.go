@@ -50,8 +50,8 @@ func TestPatternsAndClasses(t *testing.T) {
 			assert.Equal(t, want, where.Allows(where[0].Name, value), "%s on %s", condition, value)
 		}
 	}
-	assert.False(t, Is(Path, "/api/").Matches("/api/a"))
-	assert.True(t, Is(Path, "/api/").Matches("/api/"))
+	assert.False(t, Filter{Is(Path, "/api/")}.Allows(Path, "/api/a"))
+	assert.True(t, Filter{Is(Path, "/api/")}.Allows(Path, "/api/"))
 	assert.False(t, Filter{Is(Route, "/a/")}.AmongRoutes([]string{"/a/", "/a/b"}).Allows(Route, "/a/b"))
 }
 

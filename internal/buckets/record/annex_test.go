@@ -137,7 +137,8 @@ func TestUnknownOriginOrKindIsTakenForNoOther(t *testing.T) {
 
 func TestExclusionsDifferOnlyInTheirPatterns(t *testing.T) {
 	both := NewExclusion([]string{"/a", "/b"})
-	require.False(t, both.Differs(NewExclusion([]string{"/b", "/a", "/b"})))
-	require.True(t, both.Differs(NewExclusion(nil)))
-	require.False(t, both.Differs(Exclusion{}), "an earlier release does not say")
+	require.Equal(t, both.Checksum, NewExclusion([]string{"/b", "/a", "/b"}).Checksum)
+	require.NotEqual(t, both.Checksum, NewExclusion(nil).Checksum)
+	require.True(t, both.Stated)
+	require.True(t, NewExclusion(nil).Stated, "unlike an earlier release, which does not say")
 }

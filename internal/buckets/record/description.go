@@ -114,8 +114,3 @@ func NewExclusion(patterns []string) Exclusion {
 	}
 	return e
 }
-
-// Differs reports whether two writers are known to leave out different requests.
-func (e Exclusion) Differs(other Exclusion) bool {
-	return e.Stated && other.Stated && e.Checksum != other.Checksum
-}

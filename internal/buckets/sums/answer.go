@@ -76,9 +76,6 @@ func (r *groupResults) fill(f *Figures, s coverage.Stretch, name string, sum amo
 	f.Timing = &Timing{From: s.Span.From, Coverage: verdict, Histogram: h}
 }
 
-// seriesKinds are the kinds that have series.
-var seriesKinds = []record.Kind{record.Counts, record.Latency}
-
 func (t *Tally) answer(weights seriesWeights) Answer {
 	a := Answer{Origin: t.query.Origin, Writers: len(t.members), Earliest: t.earliest}
 	r := newGroupResults(t.everyone)

@@ -1,7 +1,6 @@
 package sums
 
 import (
-	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
@@ -29,15 +28,12 @@ func (b *Bill) Add(other Bill) {
 	b.Unbilled = append(b.Unbilled, other.Unbilled...)
 }
 
-type byClass = [series.Classes]int64
-
 // Period returns a writer's totals of one period, as if it were a window, from the parts of its page.
 func Period(prefix string, evidence *coverage.Period, parts []*record.Page, maxSeries int) []Total {
-	byCounter := map[string][]weighted[*byClass]{}
+	byCounter := map[string][]weighted[*ByClass]{}
 	for key, counts := range periodCounts(parts) {
-		total := Total{ByClass: *counts}
 		name := key.Counter()
-		byCounter[name] = append(byCounter[name], weighted[*byClass]{Key: key, Weight: total.Sum(), Value: counts})
+		byCounter[name] = append(byCounter[name], weighted[*ByClass]{Key: key, Weight: counts.Sum(), Value: counts})
 	}
 
 	length := window.Length(evidence.Span.To - evidence.Span.From)
@@ -52,15 +48,15 @@ func Period(prefix string, evidence *coverage.Period, parts []*record.Page, maxS
 }
 
 // periodCounts returns the counts of each series in the parts of a period's page.
-func periodCounts(parts []*record.Page) map[series.Key]*byClass {
-	counts := map[series.Key]*byClass{}
+func periodCounts(parts []*record.Page) map[series.Key]*ByClass {
+	counts := map[series.Key]*ByClass{}
 	for _, page := range parts {
 		columns, _ := page.Columns() // they are the writer's own
 		row := make([]int64, len(columns))
 		page.Row(0).AddTo(row)
 		for i, column := range columns {
 			if counts[column.Series] == nil {
-				counts[column.Series] = new(byClass)
+				counts[column.Series] = new(ByClass)
 			}
 			counts[column.Series][column.Class] = row[i]
 		}
@@ -68,12 +64,10 @@ func periodCounts(parts []*record.Page) map[series.Key]*byClass {
 	return counts
 }
 
-func addByClass(parts []*byClass) byClass {
-	var sum byClass
+func addByClass(parts []*ByClass) ByClass {
+	var sum ByClass
 	for _, part := range parts {
-		for class, n := range part {
-			sum[class] = counter.Plus(sum[class], n)
-		}
+		sum.add(*part)
 	}
 	return sum
 }

@@ -53,8 +53,7 @@ func newLogHost(name string, labels map[string]string) logHost {
 // count publishes those of the requests that the host has seen, which are in order of time.
 func (s *site) count(host logHost, requests []served) {
 	now := time.Now()
-	head, err := history.NewHead(record.Log, host.name, now.Add(-2*time.Hour))
-	require.NoError(s, err)
+	head := history.FirstHead(record.Log, host.name, now.Add(-2*time.Hour))
 	kind, err := logcount.NewKind(host.options)
 	require.NoError(s, err)
 	labels, err := record.NewLabels(host.labels)

@@ -165,8 +165,7 @@ func TestAnEarlyAnswerAndItsRestAreTheWhole(t *testing.T) {
 // feed publishes a listener that has counted and timed some jobs of each queue, 30 s ago.
 func (s *site) feed(host, zone string, jobs map[string]int64) {
 	now := time.Now()
-	head, err := history.NewHead(record.App, host, now.Add(-2*time.Hour))
-	require.NoError(s, err)
+	head := history.FirstHead(record.App, host, now.Add(-2*time.Hour))
 	h := history.New(head, s.cfg.Windows, s.maxSeries)
 	h.SetSource("feed")
 	h.SetLabels(record.Labels{{Name: "zone", Value: zone}})

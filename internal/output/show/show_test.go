@@ -60,8 +60,7 @@ func newSite(t testing.TB) *site {
 // publish returns the second from which the requests' ages count.
 func (s *site) publish(host string, requests []request) int64 {
 	now := time.Now()
-	head, err := history.NewHead(record.Log, host, now.Add(-2*time.Hour))
-	require.NoError(s, err)
+	head := history.FirstHead(record.Log, host, now.Add(-2*time.Hour))
 	kind, err := logcount.NewKind(logcount.Options{Tags: []string{"route", "vhost"}, LatencyTags: []string{"route", "vhost"}})
 	require.NoError(s, err)
 	head.Through = now.Unix() + s.ahead
@@ -265,8 +264,7 @@ func TestAFoldedSeriesMarksEveryRowThatItMayBelongTo(t *testing.T) {
 
 func TestANewFleetIsExplained(t *testing.T) {
 	s := newSite(t)
-	head, err := history.NewHead(record.Log, "a", time.Now())
-	require.NoError(t, err)
+	head := history.FirstHead(record.Log, "a", time.Now())
 	head.Counters, head.Joined = logcount.Counters, head.Joined+3600 // so that it stays new
 	p := fleetcache.Publish(s.cache, s.cfg.Windows, time.Minute)
 	p.Offer(history.New(head, s.cfg.Windows, 10).Seal(time.Now()))

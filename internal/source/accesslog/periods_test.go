@@ -77,8 +77,7 @@ func (h *billedHost) start(period time.Duration) {
 	require.NoError(h.t, err)
 	windows, err := window.NewSet([]time.Duration{time.Minute}, window.DefaultDelay)
 	require.NoError(h.t, err)
-	head, err := history.NewHead(record.Log, "a", h.now)
-	require.NoError(h.t, err)
+	head := history.FirstHead(record.Log, "a", h.now)
 	log, counts := warn.New(func(text string) { h.t.Log(text) }), history.New(head, windows, h.maxSeries)
 	h.source = New(Config{Prefix: "web", Logs: []Log{{Patterns: []string{h.path}, Kind: kind}}, Windows: windows, MaxSeries: h.maxSeries, Period: window.Length(period.Seconds())}, counts, log)
 	h.writer = writer.Writer{

@@ -39,8 +39,8 @@ var formats = []format{
 	{name: "compress", suffix: ".Z", magics: []string{"\x1f\x9d"}},
 }
 
-// MagicBytes is how much of a file's start IsPacked needs.
-const MagicBytes = 6
+// magicBytes is how much of a file's start formatOf needs.
+const magicBytes = 6
 
 // HasSuffix reports whether a file's name is that of a packed file.
 func HasSuffix(name string) bool {
@@ -55,12 +55,6 @@ func TrimSuffix(name string) string {
 		}
 	}
 	return name
-}
-
-// IsPacked reports whether a file that begins with some bytes is packed.
-func IsPacked(start []byte) bool {
-	_, packed := formatOf(start)
-	return packed
 }
 
 func formatOf(start []byte) (format, bool) {
@@ -79,7 +73,7 @@ func formatOf(start []byte) (format, bool) {
 // Closing the reader does not close the input.
 func NewReader(input io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReader(input)
-	start, err := buffered.Peek(MagicBytes)
+	start, err := buffered.Peek(magicBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}

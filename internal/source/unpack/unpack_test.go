@@ -43,7 +43,8 @@ func TestReadsWhatTheToolsPack(t *testing.T) {
 	for _, tool := range tools {
 		for _, text := range []string{"", someLines(30_000)} {
 			packed := pack(t, tool, text)
-			require.True(t, IsPacked(packed[:MagicBytes]), tool)
+			_, isPacked := formatOf(packed[:magicBytes])
+			require.True(t, isPacked, tool)
 
 			got, err := readAll(append(packed, packed...)) // as cat joins two files
 			require.NoError(t, err, tool)
@@ -55,7 +56,7 @@ func TestReadsWhatTheToolsPack(t *testing.T) {
 func TestAFileThatIsCutShortIsAnError(t *testing.T) {
 	for _, tool := range []string{"gzip", "zstd", "xz", "bzip2"} {
 		packed := pack(t, tool, someLines(50))
-		for length := MagicBytes; length < len(packed); length++ {
+		for length := magicBytes; length < len(packed); length++ {
 			_, err := readAll(packed[:length])
 			require.Error(t, err, "%s, %d of %d bytes", tool, length, len(packed))
 		}

@@ -95,8 +95,7 @@ func (w *world) add(hosts int, windows ...time.Duration) {
 
 // start begins a process on a host, from a state file's snapshot if there is one.
 func (w *world) start(h *host, saved *history.Snapshot) {
-	head, err := history.NewHead(record.Log, h.name, w.now)
-	require.NoError(w.t, err)
+	head := history.FirstHead(record.Log, h.name, w.now)
 	head.Writer = record.WriterID(w.random.Uint64())
 	if w.shard != nil {
 		head.Writer += record.WriterID(*w.shard - head.Writer.Shard())

@@ -25,8 +25,8 @@ const (
 	BytesCounter    = "bytes"
 )
 
-// AllKinds are those that a query about everything asks for.
-var AllKinds = []record.Kind{record.Counts, record.Latency, record.Top, record.Pairs, record.Distinct}
+// allKinds are those that a query about everything asks for.
+var allKinds = []record.Kind{record.Counts, record.Latency, record.Top, record.Pairs, record.Distinct}
 
 // Fleet is what a question is put to.
 type Fleet struct {
@@ -166,7 +166,7 @@ func (in *Inquiry) hasWriters(origin record.Origin) bool {
 
 // Query returns the one for an origin's counts and summaries, with no groupings yet.
 func (in *Inquiry) Query(origin record.Origin, end int64) sums.Query {
-	query := sums.Query{Origin: origin, End: end, Window: in.Window, Kinds: AllKinds, Where: in.Where, Names: in.Names}
+	query := sums.Query{Origin: origin, End: end, Window: in.Window, Kinds: allKinds, Where: in.Where, Names: in.Names}
 	// The hosts that are expected are those with logs or, if there are none, applications.
 	if origin == record.Log || !in.hasWriters(record.Log) {
 		query.ExpectedHosts = in.fleet.ExpectedHosts

@@ -25,8 +25,7 @@ func filled(t testing.TB, minutes int) (string, Part) {
 	require.NoError(t, err)
 	defer f.Close()
 	require.Empty(t, contents.Parts)
-	head, err := history.NewHead(record.Log, owner.Host, now)
-	require.NoError(t, err)
+	head := history.FirstHead(record.Log, owner.Host, now)
 	windows, err := window.NewSet(nil, 0)
 	require.NoError(t, err)
 	l, part := history.New(head, windows, 1), Part{Notes: [][]byte{[]byte("positions"), []byte("more positions")}}
