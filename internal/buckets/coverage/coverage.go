@@ -32,6 +32,12 @@ type Coverage struct {
 	Missing int
 }
 
+// Unkept returns the coverage of a figure whose buckets none of some writers keeps: all are missing.
+func Unkept(writers int) Coverage { return Coverage{Missing: writers}.missingAtLeast(1) }
+
+// RateOf returns the rate of a total over the seconds that were counted.
+func (c Coverage) RateOf(total int64) float64 { return float64(total) / float64(max(c.Seconds, 1)) }
+
 // missingAtLeast returns the coverage with a Missing of n or more.
 func (c Coverage) missingAtLeast(n int) Coverage {
 	c.Missing = max(c.Missing, n)

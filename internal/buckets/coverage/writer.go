@@ -55,6 +55,12 @@ func (w *Writer) Fault(s Stretch) Reason {
 	return ""
 }
 
+// IsAbsent reports whether the writer is expected in a stretch, and its pages do not cover it.
+func (w *Writer) IsAbsent(s Stretch) bool {
+	isExpected := w.Present(s.Span) || w.Awaited()
+	return isExpected && w.Fault(s) != ""
+}
+
 // Host returns the writer's host name, which is "unknown" if its head is gone.
 func (w *Writer) Host() string { return cmp.Or(w.Head.Host, series.Unknown) }
 

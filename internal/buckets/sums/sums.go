@@ -36,6 +36,9 @@ func (c ByClass) Sum() int64 {
 // Errors returns the count of the class 5xx.
 func (c ByClass) Errors() int64 { return c[errorClass] }
 
+// ErrorRatio returns the share of the class 5xx, which is 0 if nothing was counted.
+func (c ByClass) ErrorRatio() float64 { return float64(c.Errors()) / float64(max(c.Sum(), 1)) }
+
 func (c *ByClass) add(other ByClass) {
 	for class, n := range other {
 		c[class] = counter.Plus(c[class], n)

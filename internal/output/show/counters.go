@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 )
@@ -42,7 +43,7 @@ func (l *look) newCounter(plan *originPlan, total sums.Total, windows []*exchang
 	for _, counts := range windows {
 		c.Windows = append(c.Windows, Window{
 			Window:      counts.query.Window.String(),
-			Missing:     max(counts.answer.Writers, 1),
+			Missing:     coverage.Unkept(counts.answer.Writers).Missing,
 			Unsupported: true,
 		})
 	}

@@ -75,7 +75,6 @@ func requestsOf(count *sums.Count) *Requests {
 	if count == nil {
 		return nil
 	}
-	sum := count.ByClass.Sum()
 	return &Requests{
 		Amount:     *amountOf(count),
 		Sum1xx:     count.ByClass[1],
@@ -83,8 +82,8 @@ func requestsOf(count *sums.Count) *Requests {
 		Sum3xx:     count.ByClass[3],
 		Sum4xx:     count.ByClass[4],
 		Sum5xx:     count.ByClass[5],
-		ErrorRatio: float64(count.ByClass.Errors()) / float64(max(sum, 1)),
-		Rate:       float64(sum) / float64(max(count.Seconds, 1)),
+		ErrorRatio: count.ByClass.ErrorRatio(),
+		Rate:       count.RateOf(count.ByClass.Sum()),
 	}
 }
 

@@ -48,9 +48,7 @@ func (l *look) isMissing(w fleetcache.Status, end int64) bool {
 		return false
 	}
 	return slices.ContainsFunc(l.windows(end), func(length window.Length) bool {
-		stretch := coverage.Window(record.Counts, length, end)
-		matters := w.Present(stretch.Span) || w.Awaited()
-		return matters && w.Fault(stretch) != ""
+		return w.IsAbsent(coverage.Window(record.Counts, length, end))
 	})
 }
 

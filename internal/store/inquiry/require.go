@@ -144,11 +144,11 @@ func counterSubject(origin record.Origin, counter sums.Counter, doubt string) su
 // longGone is about the hosts that have been silent all through the window. They mark no figure,
 // but one may be serving with no agent, and be the very host that a gate is there to watch.
 func (in *Inquiry) longGone(answer sums.Answer) string {
-	windowBegan := in.fleet.Answerer.Now().Unix() - in.End + int64(in.Window)
+	secondsSinceWindowBegan := in.fleet.Answerer.Now().Unix() - in.End + int64(in.Window)
 	var hosts []string
 	for _, absence := range answer.Absences {
 		isQuiet := absence.Reason == coverage.Silent || absence.Reason == coverage.Stopped
-		if isQuiet && absence.Lag >= windowBegan {
+		if isQuiet && absence.Lag >= secondsSinceWindowBegan {
 			hosts = appendNew(hosts, absence.Host)
 		}
 	}
@@ -203,27 +203,27 @@ func (s subject) errorRatio() question.Measured {
 	case count.ByClass.Sum() == 0:
 		return question.Measured{Doubt: "there was no traffic in the window"}
 	}
-	return measured(float64(count.ByClass.Errors())/float64(count.ByClass.Sum()), count.Coverage)
+	return measured(count.ByClass.ErrorRatio(), count.Coverage)
 }
 
 // requests returns a counter's total or, for a timer, how many durations it has.
 func (s subject) requests(perSecond bool) question.Measured {
-	var total float64
+	var total int64
 	var covered coverage.Coverage
 	switch {
 	case s.counter.Count != nil:
-		total = float64(s.counter.Count.ByClass.Sum())
+		total = s.counter.Count.ByClass.Sum()
 		covered = s.counter.Count.Coverage
 	case s.counter.Timing != nil && !s.counter.Web:
-		total = float64(s.counter.Timing.Histogram.Count())
+		total = s.counter.Timing.Histogram.Count()
 		covered = s.counter.Timing.Coverage
 	default:
 		return question.Measured{Doubt: "there are no counts for this question"}
 	}
 	if perSecond {
-		total /= float64(max(covered.Seconds, 1))
+		return measured(covered.RateOf(total), covered)
 	}
-	return measured(total, covered)
+	return measured(float64(total), covered)
 }
 
 func measured(value float64, covered coverage.Coverage) question.Measured {
