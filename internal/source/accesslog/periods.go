@@ -119,10 +119,15 @@ func (p *Periods) advance(h *history.History, read *reading, through int64, now 
 	keepFrom := record.Never
 	for i := range p.sequences {
 		s := &p.sequences[i]
-		if s.Ended == 0 && !p.awaitsItsTurn(i, now.Unix()) && s.rewind(now.Unix()) {
-			p.outbox.empty()
+		isRunning := s.Ended == 0 && !p.awaitsItsTurn(i, now.Unix())
+		if isRunning {
+			clockWasSetBack := s.rewind(now.Unix())
+			if clockWasSetBack {
+				p.outbox.empty()
+			}
 		}
-		if s.Seeking && (through > s.Open || h.Retired()) {
+		hasReadBack := through > s.Open || h.Retired()
+		if s.Seeking && hasReadBack {
 			s.beginAt(min(p.firstLine, h.Began()))
 		}
 		s.noteLosses(read)

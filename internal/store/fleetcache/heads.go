@@ -42,7 +42,8 @@ func (c *census) takeHead(w *knownWriter, replies []reply) (refilling serverSet)
 	w.headOn = 0
 	for server, r := range replies {
 		raw, found := valueIn(r, w.headName)
-		if found || r.items == nil {
+		isUnanswered := r.items == nil // so nothing says that the head is gone from this server
+		if found || isUnanswered {
 			w.headOn.add(server)
 		}
 		if !found {
