@@ -35,17 +35,27 @@ var builtInRoles = map[string]role{
 // classNames are the values of status.
 var classNames = [series.Classes]string{"other", "1xx", "2xx", "3xx", "4xx", "5xx"}
 
-// roles returns the role of each name that is no tag. A user's tag wins over any other meaning.
-func (n Names) roles() map[string]role {
+// roles returns the role of each name that is no tag. Among its own origin's writers, a user's
+// tag wins over any other meaning. So an application's tag "status" leaves the logs their classes.
+func (q *Query) roles() map[string]role {
 	roles := maps.Clone(builtInRoles)
-	for _, label := range n.Labels {
+	for _, label := range q.Names.Labels {
 		roles[label] = isLabel
 	}
-	for _, tag := range n.AllTags() {
-		delete(roles, tag)
+	for _, tags := range q.Names.Tags[q.Origin] {
+		for _, tag := range tags {
+			delete(roles, tag)
+		}
+	}
+	// A value that is no class is then meant for the other origin's tag, and is no mistake.
+	isTagElsewhere := slices.Contains(q.Names.AllTags(), question.Status)
+	if isTagElsewhere && slices.ContainsFunc(q.Where.Only(question.Status), namesNoClass) {
+		delete(roles, question.Status)
 	}
 	return roles
 }
+
+func namesNoClass(c question.Condition) bool { return !slices.Contains(classNames[:], c.Value) }
 
 // describesWriters reports whether all of a writer's counts have the same value for a name with the role.
 func (r role) describesWriters() bool {
@@ -77,8 +87,9 @@ type filter struct {
 	classes  [series.Classes]bool
 }
 
-func newFilter(where question.Filter, names Names) (filter, error) {
-	f := filter{where: where, roles: names.roles()}
+func newFilter(q *Query) (filter, error) {
+	where := q.Where
+	f := filter{where: where, roles: q.roles()}
 	for _, name := range where.Names() {
 		switch role := f.roles[name]; {
 		case role.describesWriters():
@@ -93,7 +104,7 @@ func newFilter(where question.Filter, names Names) (filter, error) {
 		f.classes[class] = !f.byStatus || where.Allows(question.Status, name)
 	}
 	for _, c := range where {
-		if f.roles[c.Name] == isStatus && !slices.Contains(classNames[:], c.Value) {
+		if f.roles[c.Name] == isStatus && namesNoClass(c) {
 			return filter{}, question.Errorf("--where %.80s: a status is a class, such as 5xx. "+
 				"For one code, give the agents --tags code, and ask for code=503", c)
 		}

@@ -79,7 +79,7 @@ func (a *amounts) add(more addition) {
 // NewTally begins an answer. The fleet's heads must not change until it is given. Past
 // maxSeries, the smallest of a counter's series are listed as "other". The error is a [*question.Error].
 func NewTally(q Query, fleet coverage.Fleet, maxSeries int) (*Tally, error) {
-	f, err := newFilter(q.Where, q.Names)
+	f, err := newFilter(&q)
 	if err != nil {
 		return nil, err
 	}

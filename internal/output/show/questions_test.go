@@ -261,3 +261,27 @@ func TestAQuestionAboutATimerSaysNothingOfLogs(t *testing.T) {
 	require.Len(t, f.Traffic, 1)
 	require.EqualValues(t, 1, f.Timers[0].Count)
 }
+
+func TestAnApplicationsTagLeavesTheLogsTheirStatusAndLabels(t *testing.T) {
+	s := newShop(t, nil)
+	now := time.Now()
+	h := history.New(history.FirstHead(record.App, "app-1", now.Add(-2*time.Hour)), s.cfg.Windows, s.maxSeries)
+	h.AddCounter(record.Counter{Name: "orders"})
+	h.Trim(now)
+	h.Add(series.Key("orders").With("status", "paid").With("zone", "b"), 0, now.Unix()-30, 7)
+	h.Add(series.Key("orders").With("status", "open").With("zone", "c"), 0, now.Unix()-30, 2)
+	h.Advance(now.Unix() + 3600)
+	p := fleetcache.Publish(s.cache, s.cfg.Windows, time.Minute)
+	p.Offer(h.Seal(now))
+	require.NoError(t, p.Close(t.Context()))
+
+	for words, want := range map[string]string{
+		"at 20m;where status=5xx": `\nfleet +60 `,
+		"at 20m;where zone=b":     `\nfleet +180 `,
+		"where zone=b":            `\norders +app +7 `,
+		"where status=paid":       `(?s)filtered by status: the logs' counts.*\norders +app +7 `,
+	} {
+		_, text := s.look(strings.Split(words, ";")...)
+		assert.Regexp(t, want, text, words)
+	}
+}
