@@ -140,6 +140,7 @@ func (r *Reader) answerAt(ctx context.Context, in *inquiry.Inquiry, end int64) (
 		scope := sums.Scope{Prefix: string(r.link.cache.Prefix), Origin: query.Origin, Window: query.Window}
 		answer.add(scope, answers[i])
 		answer.note(in.Omitted(query, answers[i])...)
+		answer.note(in.Partial(answers[i]))
 	}
 	keys, keysErr := r.keysAt(ctx, in.Window, end)
 	answer.note(in.OmittedKeys(keys))

@@ -26,6 +26,7 @@ func (l *look) trafficNotes(plan *originPlan, t Traffic) []string {
 	notes := []string{l.inquiry.Unsure(plan.origin, slices.Max(l.windows(query.End)).Ending(query.End))}
 	notes = append(notes, l.inquiry.Omitted(query, l.withoutUnasked(plan))...)
 	notes = append(notes, l.latencyNote(t.Total, query.End), l.expectedNote(plan), l.noTrafficNote(plan))
+	notes = append(notes, l.inquiry.Partial(plan.main.answer))
 	if plan.origin == record.Log && t.Total.IsFailing() && len(l.inquiry.Names.Ranked) == 0 {
 		notes = append(notes, "To see who causes the errors, give the agents --top client,path.")
 	}

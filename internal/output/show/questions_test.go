@@ -285,3 +285,20 @@ func TestAnApplicationsTagLeavesTheLogsTheirStatusAndLabels(t *testing.T) {
 		assert.Regexp(t, want, text, words)
 	}
 }
+
+func TestAComparisonSaysThatCountingBeganInTheEarlierWindow(t *testing.T) {
+	s := newSite(t)
+	now := time.Now()
+	h := history.New(history.FirstHead(record.App, "app-1", now.Add(-12*time.Minute)), s.cfg.Windows, s.maxSeries)
+	h.AddCounter(record.Counter{Name: "orders"})
+	h.Trim(now)
+	h.Advance(now.Unix() + 3600)
+	p := fleetcache.Publish(s.cache, s.cfg.Windows, time.Minute)
+	p.Offer(h.Seal(now))
+	require.NoError(t, p.Close(t.Context()))
+
+	_, text := s.look("window 10m", "compare 10m")
+	assert.Regexp(t, `Before: Counting began in this window, so its totals cover only [12]m\w* of 10m`, text)
+	_, text = s.look("window 5m", "compare 5m")
+	assert.NotContains(t, text, "Counting began")
+}

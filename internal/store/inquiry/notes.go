@@ -211,6 +211,23 @@ func (in *Inquiry) Unsure(origin record.Origin, span window.Range) string {
 	return ""
 }
 
+// Partial returns a sentence on a compared window in which counting began, or "". Its
+// totals are right, but those of a whole window would seem to have grown beside them.
+func (in *Inquiry) Partial(answer sums.Answer) string {
+	if in.Compare == 0 {
+		return ""
+	}
+	for _, counter := range answer.Counters {
+		count := counter.Count
+		if count != nil && count.Seconds > 0 && count.Seconds < int64(in.Window) {
+			counted := question.FormatDuration(time.Duration(count.Seconds) * time.Second)
+			return fmt.Sprintf("Counting began in this window, so its totals cover only %s of %v. "+
+				"Compare rates, and not totals.", counted, in.Window)
+		}
+	}
+	return ""
+}
+
 // Exclusions returns a sentence on hosts that leave out different requests, or "" if all agree.
 func Exclusions(byHost map[string]record.Exclusion) string {
 	var kinds []record.Exclusion
