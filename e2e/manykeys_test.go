@@ -62,7 +62,7 @@ func TestTenThousandLongKeysLeaveTheHostsLogInTheFleet(t *testing.T) {
 func itemSizes(t *testing.T, address string) map[string]int {
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
-	defer conn.Close()
+	defer conn.Close() //nolint:errcheck // its replies have been read
 	lines, item := bufio.NewScanner(conn), regexp.MustCompile(`^key=(\S+) .* size=(\d+)`)
 	sizes := map[string]int{}
 	testbed.Eventually(t, func() error { // the agent's own search may have the crawler

@@ -168,7 +168,10 @@ const (
 )
 
 // The limits on the rows that tags give a breakdown, without latency and with it.
-const MaxRows, MaxTimedRows = 250_000, 20_000
+const (
+	MaxRows      = 250_000
+	MaxTimedRows = 20_000
+)
 
 // Names are what a fleet can be asked about, beside host, origin, counter and status. Each list is in order.
 type Names struct {

@@ -73,7 +73,8 @@ func (r *Reader) closeFile() {
 
 // Next replaces a block with the next one, and uses its memory again. After the last it returns [io.EOF].
 func (r *Reader) Next(block *Block) error {
-	text := append(block.Text[:0], r.rest...)
+	text := block.Text[:0]
+	text = append(text, r.rest...)
 	r.rest = r.rest[:0]
 	for {
 		var err error

@@ -94,7 +94,8 @@ func folded(s Series) Series {
 
 // find returns nil if the series has no cell. Either way, it leaves the series' text in cs.text.
 func (cs *cells) find(kind record.Kind, s Series) *cell {
-	text := append(cs.text[:0], byte(kind))
+	text := cs.text[:0]
+	text = append(text, byte(kind))
 	text = appendText(text, s.Name)
 	for _, tag := range s.Tags {
 		text = appendText(text, tag.Name)

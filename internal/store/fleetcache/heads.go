@@ -81,9 +81,7 @@ func valueIn(r reply, name string) (value []byte, found bool) {
 // adoptSpare makes the head that was just decoded the writer's.
 func (c *census) adoptSpare(w *knownWriter, server int) {
 	wroteAgain := c.spare.BeatMilli != w.Head.BeatMilli // and was not merely retired by someone else
-	older := w.Head
-	w.Head = c.spare
-	c.spare = older
+	w.Head, c.spare = c.spare, w.Head
 	w.server = server
 	if wroteAgain {
 		c.checkClock(w)

@@ -98,7 +98,7 @@ func newSite(t *testing.T, seed uint64, windows ...time.Duration) *site {
 }
 
 // add starts a host that splits counts by route and vhost, and latency by route.
-func (s *site) add(zone string, maxSeries int) *siteHost {
+func (s *site) add(zone string, maxSeries int) {
 	h := &siteHost{name: fmt.Sprint("web-", len(s.hosts)), zone: zone, publisher: NewPublisher(s.cache, s.windows)}
 	head := history.FirstHead(record.Log, h.name, s.now)
 	head.Writer = record.WriterID(s.random.Uint64())
@@ -117,7 +117,6 @@ func (s *site) add(zone string, maxSeries int) *siteHost {
 	h.history.Declare(record.Topic{}.ByTags(series.Key("").With("route", "").With("vhost", "")))
 	h.history.Declare(record.Topic{Kind: record.Latency}.ByTags(series.Key("").With("route", "")))
 	s.hosts = append(s.hosts, h)
-	return h
 }
 
 func oneOf[T any](s *site, choices ...T) T { return choices[s.random.IntN(len(choices))] }
