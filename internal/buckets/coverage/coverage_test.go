@@ -153,6 +153,7 @@ func TestFleetRules(t *testing.T) {
 	}{
 		"fewer hosts than expected":         {3, func(f *Fleet) { f.ExpectedHosts = 4 }},
 		"a writer may have been overlooked": {1, func(f *Fleet) { f.Unsure = noon - 60 }},
+		"a host had another label":          {1, func(f *Fleet) { f.RelabelledBefore = noon - 59 }},
 	}
 	require.Len(t, rows, len(fleetRules))
 	for _, rule := range fleetRules {

@@ -18,6 +18,17 @@ type Fleet struct {
 	// Start is the first second of any window that is asked about, and End the second at
 	// which the latest windows end. Both are 0 where only the latest windows are asked about.
 	Start, End int64
+	// RelabelledBefore is set if the writers were chosen by a label for which some host had another value before it.
+	RelabelledBefore int64
+}
+
+// ChosenBy notes that the fleet's writers are picked out of some candidates by names, of which some may be labels.
+func (f *Fleet) ChosenBy(names []string, candidates []*Writer) {
+	for _, name := range names {
+		for _, w := range candidates {
+			f.RelabelledBefore = max(f.RelabelledBefore, w.Head.RelabelledBefore(name))
+		}
+	}
 }
 
 // Alone returns the fleet that has only one writer, all of whose pages are at hand.
@@ -33,12 +44,20 @@ var fleetRules = []struct {
 }{
 	{name: "fewer hosts than expected", missing: fewerThanExpected},
 	{name: "a writer may have been overlooked", missing: overlooked},
+	{name: "a host had another label", missing: relabelled},
 }
 
 func fewerThanExpected(f *Fleet, _ window.Range, hosts int) int { return f.ExpectedHosts - hosts }
 
 func overlooked(f *Fleet, span window.Range, _ int) int {
 	if f.Unsure >= span.From {
+		return 1
+	}
+	return 0
+}
+
+func relabelled(f *Fleet, span window.Range, _ int) int {
+	if f.RelabelledBefore > span.From {
 		return 1
 	}
 	return 0

@@ -56,6 +56,7 @@ func (h *History) Resume(s *Snapshot) {
 	next := s.Head.Beat() + 1
 	h.resumeHead(&s.Head, next)
 	h.resumeAbilities(s, next)
+	h.resumeLabels(&s.Head, next)
 	for _, page := range s.Pages {
 		if page.ID.Kind.Text() {
 			continue
@@ -100,6 +101,23 @@ func (h *History) resumeHead(old *record.Head, next int64) {
 	for i, width := range window.Widths {
 		if head.KeptFrom[i] == record.Never { // the windows may have grown since
 			head.KeptFrom[i] = window.Floor(next-1, width) + width
+		}
+	}
+}
+
+// resumeLabels notes each label whose value has changed, since the earlier counts are not of the
+// new value. A label that is new is taken to say what the host has been all along.
+func (h *History) resumeLabels(old *record.Head, next int64) {
+	for _, ability := range old.Abilities {
+		if ability.IsPresentLabel() {
+			h.Declare(ability.Topic)
+			h.head.Ability(ability.Topic).Since = ability.Since
+		}
+	}
+	for _, label := range old.Labels {
+		if h.head.Labels.Value(label.Name) != label.Value {
+			h.Declare(record.PresentLabel(label.Name))
+			h.LackedBefore(record.PresentLabel(label.Name), next)
 		}
 	}
 }

@@ -69,7 +69,8 @@
 //     kind that is switched off.
 //  2. A list of what it counts: kind; texts for counter and detail; since when (int); and whether any
 //     line has had it (flag). A detail is "by" or "keeps" and a tab before each tag's name, "within" and a
-//     threshold in nanoseconds, "routes" and a checksum, "any name", or the name of what is summarized.
+//     threshold in nanoseconds, "routes" and a checksum, "any name", "label" and the name of one whose
+//     value has changed, or the name of what is summarized.
 //  3. A kind, and a list of its pages as in the head. It comes once for each kind.
 //  4. Labels: a list of texts for name and value.
 //  5. Health, the numbers that a writer shows about itself: a list of name (text) and value (int).

@@ -82,6 +82,7 @@ func newBreakdown(g Grouping, f *filter, everyone *hostGroup) (*breakdown, error
 
 	template := everyone.fleet
 	template.Writers = nil
+	template.ChosenBy(g.By, everyone.fleet.Writers)
 	if f.hasRole(g.By, isHost, isLabel, isWriter) {
 		template.ExpectedHosts = 0
 	}

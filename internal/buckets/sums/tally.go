@@ -122,6 +122,7 @@ func (t *Tally) chooseWriters(fleet coverage.Fleet) {
 	if t.filter.hasRole(t.filter.writerNames, isHost, isLabel) {
 		t.everyone.fleet.ExpectedHosts = 0
 	}
+	t.everyone.fleet.ChosenBy(t.filter.writerNames, fleet.Writers)
 	for _, w := range fleet.Writers {
 		if t.filter.allowsWriter(w, fleet.Origin) {
 			m := &member{Writer: *w}

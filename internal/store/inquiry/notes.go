@@ -180,7 +180,7 @@ func (in *Inquiry) Notes() []string {
 			notes = append(notes, note)
 		}
 	}
-	return notes
+	return append(notes, in.relabelledNotes()...)
 }
 
 // valuesOf returns the hosts' names, or their values of a label.
@@ -255,4 +255,22 @@ func Exclusions(byHost map[string]record.Exclusion) string {
 	}
 	return "The hosts differ in their option exclude, and their counts are added up all the same: " +
 		strings.Join(clauses, "; ") + "."
+}
+
+// relabelledNotes explain the marks on figures by a label that has changed since the window began.
+func (in *Inquiry) relabelledNotes() []string {
+	var notes []string
+	for _, label := range slices.Concat(in.Where.Names(), in.By) {
+		var hosts []string
+		for _, w := range in.writers {
+			if w.Head.RelabelledBefore(label) > in.End-int64(in.Window) {
+				hosts = appendNew(hosts, w.Head.Host)
+			}
+		}
+		if len(hosts) > 0 {
+			notes = appendNew(notes, fmt.Sprintf("The label %s of %s has changed since this window began. "+
+				"Earlier counts are under its new value, so figures by %[1]s are marked.", label, Some(hosts)))
+		}
+	}
+	return notes
 }
