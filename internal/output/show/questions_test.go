@@ -302,3 +302,20 @@ func TestAComparisonSaysThatCountingBeganInTheEarlierWindow(t *testing.T) {
 	_, text = s.look("window 5m", "compare 5m")
 	assert.NotContains(t, text, "Counting began")
 }
+
+func TestApplicationsAreTheExpectedHostsOnceTheLogsHaveLeft(t *testing.T) {
+	s := newSite(t)
+	s.cfg.ExpectedHosts = 2
+	s.feed("app-1", "a", map[string]int64{"mail": 10})
+	left := time.Now().Add(-3 * time.Hour)
+	h := history.New(history.FirstHead(record.Log, "web-1", left.Add(-time.Hour)), s.cfg.Windows, s.maxSeries)
+	h.Advance(left.Unix())
+	h.Retire()
+	p := fleetcache.Publish(s.cache, s.cfg.Windows, time.Minute)
+	p.Offer(h.Seal(left))
+	require.NoError(t, p.Close(t.Context()))
+
+	f, _ := s.look("where counter=jobs", "require requests<100")
+	assert.Equal(t, question.CannotTell, question.Overall(f.Require))
+	assert.Contains(t, f.Notes, "2 hosts are expected, and 1 are up to date.")
+}

@@ -167,8 +167,8 @@ func (in *Inquiry) hasWriters(origin record.Origin) bool {
 // Query returns the one for an origin's counts and summaries, with no groupings yet.
 func (in *Inquiry) Query(origin record.Origin, end int64) sums.Query {
 	query := sums.Query{Origin: origin, End: end, Window: in.Window, Kinds: allKinds, Where: in.Where, Names: in.Names}
-	// The hosts that are expected are those with logs or, if there are none, applications.
-	if origin == record.Log || !in.hasWriters(record.Log) {
+	// As for the points, the hosts that are expected are those with logs or, if no window has any, applications.
+	if origin == record.Log || len(in.fleet.Answerer.Fleet(record.Log).Writers) == 0 {
 		query.ExpectedHosts = in.fleet.ExpectedHosts
 	}
 	return query
