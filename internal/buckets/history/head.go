@@ -209,6 +209,13 @@ func OnServer(head record.Head, refilledAt int64) record.Head {
 	return head
 }
 
+// AsOf returns the head of a replay that has come as far as a second, and has lost counts before another.
+func AsOf(head record.Head, through, lostBefore int64) record.Head {
+	head.Through = through
+	head.LostBefore = max(head.LostBefore, lostBefore)
+	return head
+}
+
 // Unpublishable returns what is left of a head that is too large for a record: enough
 // for readers to tell which points the writer belongs in, and that its counts are lost.
 func Unpublishable(head record.Head) record.Head {

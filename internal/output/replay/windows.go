@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
+	"github.com/trailcount/trailcount/internal/buckets/history"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
@@ -74,11 +75,12 @@ func (w *windows) reach(end int64) {
 		w.latestStart = w.coming[0].ID.Start
 		w.coming = w.coming[1:]
 	}
+	var lostBefore int64
 	for len(w.losses) > 0 && w.losses[0].From < end {
-		w.head.LostBefore = max(w.head.LostBefore, w.losses[0].To)
+		lostBefore = max(lostBefore, w.losses[0].To)
 		w.losses = w.losses[1:]
 	}
-	w.head.Through = end
+	w.head = history.AsOf(w.head, end, lostBefore)
 
 	isNeeded := sums.Needs(w.cfg.Windows, end)
 	w.reached = slices.DeleteFunc(w.reached, func(page *record.Page) bool {

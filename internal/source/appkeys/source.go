@@ -198,7 +198,7 @@ func (s *Source) find(ctx context.Context, now time.Time) {
 		brief, cancel := context.WithTimeout(ctx, s.env.Timeout)
 		defer cancel()
 		duties := s.election.Duties(brief, s.env.Reports, now)
-		s.sampler.Adopt(s.election.ElderKeys, now)
+		s.sampler.Adopt(s.election.ElderOffers, now)
 		reportsPattern = slices.ContainsFunc(s.cfg.Keys, func(k Key) bool {
 			return k.IsPattern() && duties.HasAnyWindow(k.String())
 		})

@@ -105,8 +105,8 @@ func (e *Election) Brief(r *Reader) {
 	}
 }
 
-// ElderKeys yields each line that is offered by the agents that hold some of our duties.
-func (e *Election) ElderKeys(yield func(string) bool) {
+// ElderOffers yields each line that is offered by the agents that hold some of our duties.
+func (e *Election) ElderOffers(yield func(string) bool) {
 	for _, holder := range e.holders {
 		for offer := range holder.offers {
 			if !yield(offer) {

@@ -34,7 +34,7 @@ func TestTenThousandOffersLeaveTheHeadSmallAndAreEachReportedOnce(t *testing.T) 
 	hold := func() map[Duty]bool { return younger.election.Hold(t.Context(), w.now) }
 	last := fmt.Sprintf("web %0110d total", 10_000)
 	require.Equal(t, map[Duty]bool{{Key: last, Window: 60}: true, {Key: last, Window: 3600}: true}, hold())
-	require.Len(t, slices.Collect(younger.election.ElderKeys), 10_000)
+	require.Len(t, slices.Collect(younger.election.ElderOffers), 10_000)
 
 	received := servers[0].Stat("bytes_read")
 	w.advance(1)

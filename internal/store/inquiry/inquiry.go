@@ -25,8 +25,8 @@ const (
 	BytesCounter    = "bytes"
 )
 
-// allKinds are those that a query about everything asks for.
-var allKinds = []record.Kind{record.Counts, record.Latency, record.Top, record.Pairs, record.Distinct}
+// allKinds are those that a query about everything asks for. Folds are only evidence on the others.
+var allKinds = slices.DeleteFunc(record.WindowedKinds(), func(kind record.Kind) bool { return kind == record.Folds })
 
 // Fleet is what a question is put to.
 type Fleet struct {

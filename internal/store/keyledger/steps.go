@@ -37,7 +37,7 @@ func (t Timeline) Of(trend []int64, coverageOf func(window.Range) coverage.Cover
 }
 
 // Timelines returns the steps of each counter in the histories that the last Totals looked at, by
-// "prefix counter". Each step is judged as a window is. The latest history that has a counter answers for it.
+// "prefix counter". A step's coverage is that of a window. The latest history that has a counter answers for it.
 func (s *Shared) Timelines(t Timeline) map[string][]Step {
 	timelines := map[string][]Step{}
 	for _, r := range s.chosen {
