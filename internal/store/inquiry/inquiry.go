@@ -167,11 +167,19 @@ func (in *Inquiry) hasWriters(origin record.Origin) bool {
 // Query returns the one for an origin's counts and summaries, with no groupings yet.
 func (in *Inquiry) Query(origin record.Origin, end int64) sums.Query {
 	query := sums.Query{Origin: origin, End: end, Window: in.Window, Kinds: allKinds, Where: in.Where, Names: in.Names}
+	query.Names.Tags = in.tagsWithKeys()
 	// As for the points, the hosts that are expected are those with logs or, if no window has any, applications.
 	if origin == record.Log || len(in.fleet.Answerer.Fleet(record.Log).Writers) == 0 {
 		query.ExpectedHosts = in.fleet.ExpectedHosts
 	}
 	return query
+}
+
+// tagsWithKeys adds the keys' tags, under no counter's name, so that a query does not refuse a value meant for one.
+func (in *Inquiry) tagsWithKeys() map[record.Origin]map[string][]string {
+	tags := map[record.Origin]map[string][]string{record.Key: {"": in.fleet.KeyTags}}
+	maps.Copy(tags, in.Names.Tags)
+	return tags
 }
 
 // Counters returns the names of an origin's counters and timers.
