@@ -1,10 +1,12 @@
 package inquiry
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/trailcount/trailcount/counter"
 	"github.com/trailcount/trailcount/internal/buckets/coverage"
 	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
@@ -34,8 +36,10 @@ func (in *Inquiry) Check(answers []sums.Answer, keys []sums.Total) []question.Re
 		subjects = []subject{{doubt: in.whyNoSubject()}}
 	}
 
+	absent := in.absentHosts()
 	var results []question.Result
 	for _, s := range subjects {
+		s.doubt = cmp.Or(s.doubt, absent)
 		for _, requirement := range in.Require {
 			result := requirement.Check(s.measure(requirement.Figure))
 			if len(subjects) > 1 {
@@ -47,16 +51,32 @@ func (in *Inquiry) Check(answers []sums.Answer, keys []sums.Total) []question.Re
 	return results
 }
 
+// absentHosts is about a host or a label's value that is asked for, and that no host has. The
+// others that are asked for beside it may pass, while it is mistyped or has never started.
+func (in *Inquiry) absentHosts() string {
+	for _, condition := range in.HostFilter() {
+		if !condition.Negated && !slices.Contains(in.valuesOf(condition.Name), condition.Value) {
+			return "no host has " + condition.String()
+		}
+	}
+	return ""
+}
+
 func (in *Inquiry) whyNoSubject() string {
 	switch {
 	case len(in.writers) == 0:
 		return "nothing is counted under the prefix " + in.fleet.Prefix
 	case in.Unknown != nil:
 		return "the prefix " + in.fleet.Prefix + " lacks a name in the question"
-	case !slices.ContainsFunc(in.writers, in.Passes):
+	case !slices.ContainsFunc(in.writers, in.Passes) && !in.asksOnlyAboutKeys():
 		return "no host passes the filter"
 	}
 	return "no requests are counted: pick an application's counter or timer with --where counter=NAME"
+}
+
+func (in *Inquiry) asksOnlyAboutKeys() bool {
+	allows := func(origin record.Origin) bool { return in.Where.Allows(question.Origin, origin.String()) }
+	return allows(record.Key) && !allows(record.Log) && !allows(record.App)
 }
 
 // traffic returns the requests of the logs, and those of the applications if they count any.
@@ -93,12 +113,8 @@ func (in *Inquiry) pickedCounters(answers []sums.Answer, keys []sums.Total) []su
 			subjects = append(subjects, counterSubject(answer.Origin, counter, in.longGone(answer)))
 		}
 	}
-	for _, total := range keys {
-		if standsForItsKey(total, keys) {
-			count := &sums.Count{Coverage: total.Coverage, ByClass: total.ByClass}
-			counter := sums.Counter{Name: total.Series.Counter(), Figures: sums.Figures{Count: count}}
-			subjects = append(subjects, counterSubject(record.Key, counter, ""))
-		}
+	for _, counter := range keyCounters(keys) {
+		subjects = append(subjects, counterSubject(record.Key, counter, ""))
 	}
 	for _, condition := range in.Where.Only(question.Counter) {
 		isFound := slices.ContainsFunc(subjects, func(s subject) bool { return s.counter.Name == condition.Value })
@@ -125,12 +141,37 @@ func leftOut(answer sums.Answer) []sums.Counter {
 	return counters
 }
 
-// standsForItsKey reports whether a total is a key's grand total, or the only one that passes the filter.
-func standsForItsKey(total sums.Total, all []sums.Total) bool {
-	isSibling := func(other sums.Total) bool {
-		return other.Series != total.Series && other.Series.Counter() == total.Series.Counter()
+// keyCounters returns a counter for each key: its grand total or, if that does not pass the
+// filter, the sum of its series that do.
+func keyCounters(totals []sums.Total) []sums.Counter {
+	type keyID struct{ prefix, name string }
+	hasGrandTotal := map[keyID]bool{}
+	for _, total := range totals {
+		if !total.Series.Tagged() {
+			hasGrandTotal[keyID{prefix: total.Prefix, name: total.Series.Counter()}] = true
+		}
 	}
-	return !total.Series.Tagged() || !slices.ContainsFunc(all, isSibling)
+
+	var counters []sums.Counter
+	counts := map[keyID]*sums.Count{}
+	for _, total := range totals {
+		id := keyID{prefix: total.Prefix, name: total.Series.Counter()}
+		if total.Series.Tagged() && hasGrandTotal[id] {
+			continue
+		}
+		count := counts[id]
+		if count == nil {
+			count = &sums.Count{Coverage: total.Coverage}
+			counts[id] = count
+			counters = append(counters, sums.Counter{Name: id.name, Figures: sums.Figures{Count: count}})
+		}
+		count.Seconds = max(count.Seconds, total.Seconds)
+		count.Missing = max(count.Missing, total.Missing)
+		for class, n := range total.ByClass {
+			count.ByClass[class] = counter.Plus(count.ByClass[class], n)
+		}
+	}
+	return counters
 }
 
 func counterSubject(origin record.Origin, counter sums.Counter, doubt string) subject {
@@ -200,6 +241,8 @@ func (s subject) errorRatio() question.Measured {
 	switch {
 	case count == nil || !s.counter.Web:
 		return question.Measured{Doubt: "there are no counts by status for this question"}
+	case s.counter.Name == BytesCounter:
+		return question.Measured{Doubt: "it is a share of requests, and counter=bytes has none"}
 	case count.ByClass.Sum() == 0:
 		return question.Measured{Doubt: "there was no traffic in the window"}
 	}
