@@ -26,6 +26,9 @@ const (
 	separator = "\x00"
 )
 
+// LogTags are the tags that a log has by name alone. Any other is given with its field.
+var LogTags = []string{"vhost", Route, "code", "method", "file"}
+
 // Key is a counter's name followed by its tags' names and values, in order of
 // name, with a zero byte between each two.
 type Key string

@@ -37,6 +37,8 @@ type Fleet struct {
 	unknown error
 	// isEarly is set on what [Options.Early] is given.
 	isEarly bool
+	// isPartial is set if the counting of requests began within a past or compared window.
+	isPartial bool
 
 	countersBefore map[seriesID]*Counter
 	timersBefore   map[seriesID]*Timer

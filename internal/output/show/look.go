@@ -133,6 +133,9 @@ func (l *look) trafficOnly(end int64, plans []*originPlan) Fleet {
 		f.Traffic = append(f.Traffic, traffic)
 		f.addAbsences(plan.main.answer.Absences)
 		f.Note(l.trafficNotes(plan, traffic)...)
+		if hasTraffic(plan) && l.inquiry.Partial(plan.main.answer) != "" {
+			f.isPartial = true
+		}
 	}
 	f.Note(exclusionNote(writers))
 	return f

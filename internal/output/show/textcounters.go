@@ -148,6 +148,10 @@ func (t *text) windowCell(c *Counter, window string) screen.Cell {
 		t.legend.add(notKept)
 		return screen.Cell{Text: notKept}
 	}
+	hadNotBegun := w.Seconds == 0 && w.Sum == 0 && w.Missing == 0
+	if hadNotBegun {
+		return screen.Cell{Text: "-"}
+	}
 	amount := formatterOf(c.Name)(w.Sum)
 	if w.Missing > 0 && len(c.Tags) == 0 {
 		return screen.Cell{Text: fmt.Sprintf("%s (%d missing)", amount, w.Missing), Style: screen.Warning}

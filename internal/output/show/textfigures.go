@@ -94,10 +94,19 @@ func percentile(l *Latency, millis float64) (string, int) {
 
 // figuresOf returns the figures of traffic that some row has.
 func (t *text) figuresOf(pairs []Pair) []figure {
-	if t.fleet.Before != nil {
-		return knownIn(pairs, comparedFigures)
+	switch {
+	case t.fleet.Before == nil:
+		return knownIn(pairs, plainFigures)
+	case t.fleet.isPartial || t.fleet.Before.isPartial:
+		return knownIn(pairs, withRatesForChange(comparedFigures))
 	}
-	return knownIn(pairs, plainFigures)
+	return knownIn(pairs, comparedFigures)
+}
+
+// withRatesForChange is for windows that were not counted equally long, so that their totals must differ.
+func withRatesForChange(figures []figure) []figure {
+	i := slices.IndexFunc(figures, func(f figure) bool { return f.title == changeFigure.title })
+	return slices.Concat(figures[:i], []figure{rateFigure, rateFigure.before()}, figures[i+1:])
 }
 
 // withBefore follows each figure with its earlier self, if there is a comparison.

@@ -108,7 +108,7 @@ func NewKind(o Options) (*Kind, error) {
 	for _, name := range slices.Concat([]string{route.Unmatched}, k.Routes.Listed()) {
 		k.routeNames = append(k.routeNames, newRouteName(name))
 	}
-	k.Tags, err = parseTags("tags", o.Tags, vocabulary{builtIn: splitting}, &need)
+	k.Tags, err = parseTags("tags", o.Tags, vocabulary{builtIn: series.LogTags}, &need)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func NewKind(o Options) (*Kind, error) {
 
 // parseLatency checks the options latency_tags, latency_exclude and thresholds, even if latency is off.
 func (k *Kind) parseLatency(o Options, need *logformat.Need) error {
-	tags, err := parseTags("latency_tags", o.LatencyTags, vocabulary{builtIn: splitting, earlier: k.Tags}, need)
+	tags, err := parseTags("latency_tags", o.LatencyTags, vocabulary{builtIn: series.LogTags, earlier: k.Tags}, need)
 	if err != nil {
 		return err
 	}

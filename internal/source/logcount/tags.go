@@ -40,12 +40,8 @@ var namedParts = map[string]linePart{
 	"referer":    fromReferer,
 }
 
-var (
-	// splitting are the built-in names that can be tags.
-	splitting = []string{"vhost", series.Route, "code", "method", "file"}
-	// ranking are those that can be top items.
-	ranking = []string{"client", "path", "agent", "referer", series.Route, "vhost"}
-)
+// ranking are the built-in names that can be top items.
+var ranking = []string{"client", "path", "agent", "referer", series.Route, "vhost"}
 
 // Tag is something in a line that totals are split by, or whose values are ranked.
 type Tag struct {

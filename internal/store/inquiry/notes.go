@@ -9,6 +9,7 @@ import (
 
 	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
+	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
@@ -120,7 +121,6 @@ func (o omitted) what(origin record.Origin) string {
 
 // remedy names the option that would store the figures by the names.
 func (o omitted) remedy(origin record.Origin) string {
-	names := strings.Join(o.names, ",")
 	isByStatus := slices.Contains(o.names, question.Status)
 	switch {
 	case origin == record.App && isByStatus:
@@ -128,10 +128,11 @@ func (o omitted) remedy(origin record.Origin) string {
 	case origin == record.App:
 		return "An application must send it with such a tag, which --statsd-tags or feed's --tags must list."
 	case o.kind == record.Counts:
-		return fmt.Sprintf("The agents would need --tags %s.", names)
+		return fmt.Sprintf("The agents would need --tags %s.", asTags(o.names...))
 	case o.kind == record.Latency && isByStatus:
 		return "With the agents' --tags code and --latency-tags code, ask by code."
 	case o.kind == record.Latency:
+		names := strings.Join(o.names, ",")
 		return fmt.Sprintf("The agents would need %s among their --tags and --latency-tags.", names)
 	case o.kind == record.Distinct || len(o.names) != 1 || isByStatus || len(o.subjects) == 0:
 		return "No option of the agents stores that, but trailcount report gives it from the logs."
@@ -142,6 +143,21 @@ func (o omitted) remedy(origin record.Origin) string {
 		}
 	}
 	return fmt.Sprintf("The agents would need a pair with %s in --top.", o.names[0])
+}
+
+// asTags spells names as --tags takes them: all but the built-in ones need a field of the log.
+func asTags(names ...string) string {
+	var tags []string
+	for _, name := range names {
+		switch {
+		case name == question.Status: // counts always have it
+		case slices.Contains(series.LogTags, name):
+			tags = append(tags, name)
+		default:
+			tags = append(tags, name+"=FIELD")
+		}
+	}
+	return strings.Join(tags, ",")
 }
 
 // pair spells two names as the manual does, with the route first.
@@ -175,8 +191,8 @@ func (in *Inquiry) Notes() []string {
 	}
 	for _, name := range in.By {
 		if in.isOnlySummarized(name) {
-			note := fmt.Sprintf("There are no rows by %[1]s, since the agents keep only its top items "+
-				"or its number of values. For a row each, they would need --tags %[1]s.", name)
+			note := fmt.Sprintf("There are no rows by %s, since the agents keep only its top items "+
+				"or its number of values. For a row each, they would need --tags %s.", name, asTags(name))
 			notes = append(notes, note)
 		}
 	}
@@ -211,10 +227,10 @@ func (in *Inquiry) Unsure(origin record.Origin, span window.Range) string {
 	return ""
 }
 
-// Partial returns a sentence on a compared window in which counting began, or "". Its
+// Partial returns a sentence on a past or compared window in which counting began, or "". Its
 // totals are right, but those of a whole window would seem to have grown beside them.
 func (in *Inquiry) Partial(answer sums.Answer) string {
-	if in.Compare == 0 {
+	if in.Compare == 0 && in.IsPresent(in.End) {
 		return ""
 	}
 	for _, counter := range answer.Counters {
