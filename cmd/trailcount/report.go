@@ -123,6 +123,9 @@ func (o *reportOptions) addQuestionFlags() {
 		o.question.Setter("compare"))
 	o.Func("require", "exit with 1 unless a `CONDITION` such as 'p99<300ms' holds, or with 3 if in doubt; repeats",
 		o.question.Setter("require"))
+	for _, word := range []string{"at", "window"} { // show's, which the help leaves out
+		o.Func(word, "", func(string) error { return errors.New("report takes its span from --since and --until") })
+	}
 	o.StringVar(&o.zone, "timezone", "UTC",
 		"the `ZONE` of all times and days, such as Europe/Berlin or local")
 }

@@ -80,6 +80,9 @@ type text interface{ string | []byte }
 // matches reports whether a value is one that a condition names, negated or not.
 // A class of status, such as 5xx, names each of its codes.
 func matches[T text](c *Condition, value T) bool {
+	if c.Name == Route && strings.HasPrefix(c.Value, "/") {
+		value = withoutMethod(value)
+	}
 	switch {
 	case string(value) == c.Value:
 		return true
@@ -87,6 +90,19 @@ func matches[T text](c *Condition, value T) bool {
 		return matchesPattern(c.pattern, value)
 	}
 	return len(value) == 3 && c.IsStatusClass() && value[0] == c.Value[0]
+}
+
+// withoutMethod returns /cart for a Go service's route "POST /cart", and any other route as it is.
+func withoutMethod[T text](route T) T {
+	end := 0
+	for end < len(route) && 'A' <= route[end] && route[end] <= 'Z' {
+		end++
+	}
+	hasMethod := end > 0 && end+1 < len(route) && route[end] == ' ' && route[end+1] == '/'
+	if hasMethod {
+		return route[end+1:]
+	}
+	return route
 }
 
 // Filter is the conditions of a question. Those with one name and = mean either, and all

@@ -190,6 +190,12 @@ func (q *Question) addRequirement(text string) error {
 }
 
 func (q *Question) setZone(name string) error {
+	switch strings.ToLower(name) {
+	case "utc":
+		name = "UTC"
+	case "local":
+		name = "Local"
+	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {
 		return Errorf("it is not a time zone, such as UTC, Local or Europe/Berlin")

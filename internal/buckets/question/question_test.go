@@ -41,6 +41,10 @@ func TestPatternsAndClasses(t *testing.T) {
 		"path=/${x}":            {"/${x}": true, "/a": false},
 		"route=/users/{name}":   {"/users/{id}": true, "/users/new": false, "/users/{rest...}": false},
 		"route=/users/":         {"/users/{id}": true, "/users/new": true, "unmatched": false},
+		"route=/cart":           {"/cart": true, "POST /cart": true, "GET /carts": false, "GET ": false},
+		"route=/cart/":          {"GET /cart/{id}": true, "GET /cart": false},
+		"route=GET /cart":       {"GET /cart": true, "POST /cart": false, "/cart": false},
+		"route!=/healthz":       {"GET /healthz": false, "GET /cart": true},
 		"vhost=/users/":         {"/users/": true, "/users/new": false},
 		"status=5XX":            {"5xx": true, "503": true, "404": false, "5": false},
 		"status=503":            {"503": true, "500": false, "5xx": false},
@@ -59,6 +63,11 @@ func TestFilteringALineAllocatesNothing(t *testing.T) {
 	where := ask(t, "where", "path=/users/{id}/", "where", "path!=/users/1/a").Where
 	path := []byte("/users/7/" + strings.Repeat("a", 100))
 	assert.Zero(t, testing.AllocsPerRun(10, func() { where.AllowsBytes(Path, path) }))
+}
+
+func TestZonesAreSpelledAsInReport(t *testing.T) {
+	assert.Equal(t, time.UTC, ask(t, "timezone", "utc").Location())
+	assert.Equal(t, time.Local, ask(t, "timezone", "local").Location())
 }
 
 func TestMoments(t *testing.T) {

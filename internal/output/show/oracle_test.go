@@ -62,7 +62,7 @@ func (s *site) count(host logHost, requests []served) {
 	h := history.New(head, s.cfg.Windows, host.maxSeries)
 	h.SetLabels(labels)
 	logcount.Declare(h, []*logcount.Kind{kind})
-	h.Trim(now)
+	h.Trim(s.started)
 	counter := kind.NewCounter(h, s.cache.Log)
 	file := counter.File("access.log")
 	for _, r := range requests {

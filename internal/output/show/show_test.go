@@ -42,12 +42,14 @@ type site struct {
 	testing.TB
 	cfg       agent.Config
 	cache     *fleetcache.Cache
+	started   time.Time // by which hosts drop their old pages, so that all keep the same
 	maxSeries int
 	ahead     int64 // of the present, how far the hosts say that they have counted
 }
 
 func newSite(t testing.TB) *site {
 	s := &site{TB: t, maxSeries: 1000, ahead: 3600, cfg: agent.Config{Prefix: "web", MaxSeries: 1000}}
+	s.started = time.Now()
 	s.cfg.Memcached.Servers = []string{testbed.NewMemcached(t, "-m", "2048").Addr}
 	s.cfg.Windows = window.Set{Lengths: []window.Length{60, 3600}, Delay: window.DefaultDelay}
 	pool, err := mempool.New(s.cfg.Memcached)
