@@ -111,21 +111,18 @@ func TestPageClickAtAHundredHosts(t *testing.T) { newServedFleet(t, 100).measure
 
 func TestPageClickAtAThousandHosts(t *testing.T) { newServedFleet(t, 1000).measureClicks() }
 
-// watchFor has some viewers refresh as the page's script does. Every other one looks at a host of
-// its own. It returns the keys and the bytes that memcached has served meanwhile.
-func (f *servedFleet) watchFor(length time.Duration, viewers int) (keys, bytes int) {
+// served is what memcached has served.
+type served struct{ keys, bytes int }
+
+// watchFor has a viewer for each query, who refreshes as the page's script does.
+func (f *servedFleet) watchFor(length time.Duration, queries ...string) served {
 	time.Sleep(page.Refresh)
-	keys = -f.server.Stat("cmd_get")
-	bytes = -f.server.Stat("bytes_written")
+	before := served{keys: f.server.Stat("cmd_get"), bytes: f.server.Stat("bytes_written")}
 	end := time.Now().Add(length)
 	var watching sync.WaitGroup
-	for i := range viewers {
+	for i, query := range queries {
 		watching.Go(func() {
-			query := ""
-			if i%2 == 1 {
-				query = fmt.Sprint("where=host%3Dweb-", i)
-			}
-			time.Sleep(page.Refresh * time.Duration(i) / time.Duration(viewers))
+			time.Sleep(page.Refresh * time.Duration(i) / time.Duration(len(queries)))
 			for time.Now().Before(end) {
 				f.get(query)
 				time.Sleep(page.Refresh)
@@ -133,16 +130,26 @@ func (f *servedFleet) watchFor(length time.Duration, viewers int) (keys, bytes i
 		})
 	}
 	watching.Wait()
-	return keys + f.server.Stat("cmd_get"), bytes + f.server.Stat("bytes_written")
+	return served{keys: f.server.Stat("cmd_get") - before.keys, bytes: f.server.Stat("bytes_written") - before.bytes}
 }
 
 func TestPageViewersShareOneReader(t *testing.T) {
 	f := newServedFleet(t, 100)
 	f.get("")
 	const length = 20 * time.Second
-	oneKeys, oneBytes := f.watchFor(length, 1)
-	manyKeys, manyBytes := f.watchFor(length, 50)
-	say("in %v at 100 hosts, 1 viewer had memcached serve %d keys and %d kB", length, oneKeys, oneBytes/1000)
-	say("    50 viewers: %d keys and %d kB, %.2f × and %.2f ×", manyKeys, manyBytes/1000,
-		float64(manyKeys)/float64(oneKeys), float64(manyBytes)/float64(oneBytes))
+	one := f.watchFor(length, "")
+	say("in %v at 100 hosts, 1 viewer had memcached serve %d keys and %d kB", length, one.keys, one.bytes/1000)
+	compare := func(what string, many served) {
+		say("    %s: %.2f × the keys and %.2f × the bytes", what,
+			ratio(int64(many.keys), int64(one.keys)), ratio(int64(many.bytes), int64(one.bytes)))
+	}
+	queries := make([]string, 50)
+	compare("50 viewers of the same page", f.watchFor(length, queries...))
+
+	// A host's own hour is read once, when somebody first asks about it.
+	for i := range len(queries) / 2 {
+		queries[i] = fmt.Sprint("where=host%3Dweb-", i)
+		f.get(queries[i])
+	}
+	compare("50 viewers, of whom 25 each stay on another host", f.watchFor(length, queries...))
 }

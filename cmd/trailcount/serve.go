@@ -78,7 +78,7 @@ func runServe(args []string) error {
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
-	paceCollector()
+	paceCollectorWithRoom(questionRoom)
 	fmt.Printf("The page is at http://%s/\n", listener.Addr())
 	return server.Serve(ctx, listener, config)
 }

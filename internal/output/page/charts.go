@@ -51,9 +51,8 @@ func orNothingKnown(step chart.Step, n int64) chart.Step {
 }
 
 func ratioChart(steps []chart.Step) chart.Chart {
-	return chart.Chart{Title: "Error ratio", Kind: chart.Lines, Unit: chart.Percent, Steps: steps, Series: []chart.Series{
-		{Name: "5xx", Style: "line alarming"},
-	}}
+	series := []chart.Series{{Name: "5xx", Style: "line alarming"}}
+	return chart.Chart{Title: "Error ratio", Kind: chart.Lines, Unit: chart.Percent, Steps: steps, Series: series}
 }
 
 func ratioStep(step chart.Step, s statuses) chart.Step {
@@ -85,4 +84,5 @@ func latencyStep(step chart.Step, d points.Durations) chart.Step {
 }
 
 // durationAdvice is for logs that have no latency.
-const durationAdvice = "Latency needs each request's duration in the logs, such as nginx's $request_time or Apache's %D."
+const durationAdvice = "Latency needs each request's duration in the logs, " +
+	"such as nginx's $request_time or Apache's %D."

@@ -68,7 +68,8 @@ func (s *Site) comparisonLinks(v View, f *show.Fleet) []document.Link {
 	for _, d := range slices.Compact(durations) {
 		v.Compare = d
 		text := question.FormatDuration(d)
-		link := document.Link{Text: text, URL: v.URL(), Hint: "Compare with " + text + " before", IsCurrent: d == current}
+		link := document.Link{Text: text, URL: v.URL(), IsCurrent: d == current}
+		link.Hint = "Compare with " + text + " before"
 		switch {
 		case d == 0:
 			link.Text = "off"

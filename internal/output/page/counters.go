@@ -23,7 +23,7 @@ const (
 
 // counterSection has the applications' counters, timers and keys. It has no shelves if there are none.
 func (p *fleetPart) counterSection() document.Section {
-	families := slices.DeleteFunc(show.Families(p.fleet.Counters), func(f show.Family) bool { return f.Total.IsTraffic() })
+	families := show.Families(slices.DeleteFunc(slices.Clone(p.fleet.Counters), show.Counter.IsTraffic))
 	timers := slices.DeleteFunc(slices.Clone(p.fleet.Timers), func(t show.Timer) bool { return len(t.Tags) > 0 })
 
 	section := document.Section{Title: "Counters and timers"}

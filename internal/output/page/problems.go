@@ -48,12 +48,12 @@ func (s *Site) problem(v View, err error) document.Part {
 		part.Tone = document.Bad
 		part.Verdict = "memcached does not answer."
 		part.Advice = []document.Advice{
-			{Text: "See that memcached runs, and that --servers is right. This says what to fix:", Command: s.command("check")},
+			{Text: "Does it run, and is --servers right? This says what to fix:", Command: s.command("check")},
 			{Text: "The agents go on counting meanwhile, and write their counts again when memcached is back."},
 		}
 	case errors.Is(err, ErrBusy), errors.Is(err, context.DeadlineExceeded):
 		part.Verdict = "The server is too busy to answer."
-		part.Advice = []document.Advice{{Text: "Try again in a moment. A shorter window or a filter on hosts costs less."}}
+		part.Advice = []document.Advice{{Text: "Try again in a moment, or ask about a shorter window."}}
 	default:
 		part.Tone = document.Bad
 		part.Verdict = "The fleet cannot be read."

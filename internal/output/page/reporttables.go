@@ -44,7 +44,8 @@ func reportTable(r *report.Report) document.Table {
 		names = append(names, string(r.Per))
 	}
 	names = append(names, r.Question.By...)
-	table := document.Table{ID: "rows", Title: "By " + question.List(names, "and"), Empty: "No rows.", SortsItself: true}
+	title := "By " + question.List(names, "and")
+	table := document.Table{ID: "rows", Title: title, Empty: "No rows.", SortsItself: true}
 	for _, name := range names {
 		table.Columns = append(table.Columns, textColumn(capitalized(name)))
 	}
@@ -106,7 +107,7 @@ func reportTop(r *report.Report, top *report.Ranking, by ranking) document.Table
 	table := document.Table{
 		ID:      tableID("top", top.By, by.counter),
 		Title:   by.title(top.By),
-		Columns: []document.Column{textColumn(capitalized(top.By)), numberColumn(capitalized(by.words)), numberColumn("Share")},
+		Columns: append(by.columns(top.By), numberColumn("Share")),
 		Empty:   "None stands out: there are too many, and all are light.",
 	}
 	if whole == 0 {
@@ -147,7 +148,7 @@ func changeTable(top *report.RankingChange, by ranking) document.Table {
 	table := document.Table{
 		ID:      tableID("change", top.By, by.counter),
 		Title:   "Largest changes in " + by.words + ", by " + top.By,
-		Columns: []document.Column{textColumn(capitalized(top.By)), numberColumn(capitalized(by.words)), numberColumn("Before")},
+		Columns: append(by.columns(top.By), numberColumn("Before")),
 		Empty:   "None is certain.",
 	}
 	for _, change := range top.Of(by.index()) {

@@ -157,7 +157,8 @@ func (p *fleetPart) hostTable(t, before *show.Traffic) document.Table {
 		for _, label := range t.Labels {
 			cells = append(cells, p.valueCell(label, h.Labels[label]))
 		}
-		table.Rows = append(table.Rows, document.Row{Key: h.Name, Cells: append(cells, p.measureCells(measures, pair)...)})
+		cells = append(cells, p.measureCells(measures, pair)...)
+		table.Rows = append(table.Rows, document.Row{Key: h.Name, Cells: cells})
 	}
 	return table
 }

@@ -29,6 +29,10 @@ var rankings = []ranking{
 
 func (r ranking) title(by string) string { return "Top " + by + " by " + r.words }
 
+func (r ranking) columns(by string) []document.Column {
+	return []document.Column{textColumn(capitalized(by)), numberColumn(capitalized(r.words))}
+}
+
 // topTables returns three for each kind of item, or one that says how to get them.
 func (p *fleetPart) topTables(t, before *show.Traffic) []document.Table {
 	if len(t.Tops) == 0 {
@@ -57,7 +61,8 @@ func (p *fleetPart) noTops(t *show.Traffic) []document.Table {
 	table := p.newTable("Top items", t.Origin, "top")
 	table.Empty = "There are none for this question in this window."
 	if len(t.Ranked) == 0 {
-		table.Empty = "To see who sends the requests, give the agents --top client,path or a pair, as in --top route+client."
+		table.Empty = "To see who sends the requests, " +
+			"give the agents --top client,path or a pair, as in --top route+client."
 	}
 	return []document.Table{table}
 }
@@ -77,7 +82,7 @@ func (p *fleetPart) topTable(origin string, r ranking, top, before show.Top) doc
 	if !top.Time.IsZero() {
 		table.Detail = upTo(top.Time)
 	}
-	table.Columns = []document.Column{textColumn(capitalized(top.By)), numberColumn(capitalized(r.words))}
+	table.Columns = r.columns(top.By)
 	for _, item := range top.Items[:p.limitTo(firstItems, &table, len(top.Items))] {
 		name := p.itemCell(top.By, item.Item)
 		name.Share = share(item.Sum, top.Items[0].Sum)
@@ -101,7 +106,8 @@ func (p *fleetPart) itemCell(by, item string) document.Cell {
 		return p.valueCell(by, item)
 	}
 	first, second := summary.SplitPair(item)
-	return document.Cell{Text: item, URL: p.view.narrowed([]string{firstName, secondName}, []string{first, second}).URL()}
+	narrowed := p.view.narrowed([]string{firstName, secondName}, []string{first, second})
+	return document.Cell{Text: item, URL: narrowed.URL()}
 }
 
 // sumCell has an item's amount, or a dash if it is not in the list.

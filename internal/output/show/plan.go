@@ -2,6 +2,7 @@ package show
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/trailcount/trailcount/internal/buckets/question"
@@ -43,7 +44,12 @@ type originPlan struct {
 	trend, timeline *exchange
 }
 
+// addGrouping asks for none twice, since each costs a merge of every host's latency.
 func (p *originPlan) addGrouping(grouping sums.Grouping) (place int) {
+	isSame := func(other sums.Grouping) bool { return reflect.DeepEqual(other, grouping) }
+	if place := slices.IndexFunc(p.main.query.Groupings, isSame); place >= 0 {
+		return place
+	}
 	p.main.query.Groupings = append(p.main.query.Groupings, grouping)
 	return len(p.main.query.Groupings) - 1
 }
@@ -85,10 +91,7 @@ func (l *look) planGroupings(plan *originPlan) {
 	if len(l.inquiry.By) == 0 {
 		plan.by = mostTelling(tags)
 	}
-	switch {
-	case slices.Equal(plan.by, []string{question.Host}):
-		plan.rows = plan.hosts
-	case len(plan.by) > 0:
+	if len(plan.by) > 0 {
 		plan.rows = trafficBy(plan.by...)
 	}
 

@@ -122,7 +122,8 @@ func (s *server) servePage(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusFound)
 		return
 	}
-	answer, err := s.replies.get(r.Context(), "/"+v.URL(), func(ctx context.Context) reply { return s.page(ctx, v) })
+	produce := func(ctx context.Context) reply { return s.page(ctx, v) }
+	answer, err := s.replies.get(r.Context(), r.URL.Path+v.URL(), produce)
 	if err != nil {
 		answer = htmlReply(statusOf(err), s.Site.OfProblem(v, err))
 	}
@@ -155,7 +156,8 @@ func (s *server) serveJSON(w http.ResponseWriter, r *http.Request) {
 		errorReply(err).send(w)
 		return
 	}
-	answer, err := s.replies.get(r.Context(), r.URL.Path+v.URL(), func(ctx context.Context) reply { return s.json(ctx, v) })
+	produce := func(ctx context.Context) reply { return s.json(ctx, v) }
+	answer, err := s.replies.get(r.Context(), r.URL.Path+v.URL(), produce)
 	if err != nil {
 		answer = errorReply(err)
 	}
