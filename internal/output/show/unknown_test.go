@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trailcount/trailcount/internal/buckets/history"
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/series"
 	"github.com/trailcount/trailcount/internal/source/logcount"
@@ -71,4 +72,13 @@ func TestTimeBeforeCountingBeganIsNoDropInTraffic(t *testing.T) {
 
 	_, text = s.look("window 10m", "compare 10m")
 	assert.Regexp(t, `REQUESTS +BEFORE +CHANGE .*\nfleet +600 +600 +0% `, text)
+}
+
+func TestAFilteredGateIsAboutAnApplicationsRequestsOnlyIfItServesThem(t *testing.T) {
+	for isHandler, want := range map[bool]question.Outcome{false: question.Holds, true: question.CannotTell} {
+		s := newShop(t, nil)
+		s.publishSteady(record.App, record.Counter{Name: "requests", Web: isHandler}, 5*time.Minute)
+		f, _ := s.look("where route=/cart", "require error_ratio<0.01")
+		assert.Equal(t, want, question.Overall(f.Require), "a handler: %v", isHandler)
+	}
 }

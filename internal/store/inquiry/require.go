@@ -11,6 +11,7 @@ import (
 	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/record"
 	"github.com/trailcount/trailcount/internal/buckets/sums"
+	"github.com/trailcount/trailcount/internal/store/fleetcache"
 )
 
 // subject is something of which each requirement must hold: an origin's requests, or one counter.
@@ -87,7 +88,7 @@ func (in *Inquiry) traffic(answers []sums.Answer) []subject {
 		isOmitted := slices.ContainsFunc(answer.Omissions, func(o sums.Omission) bool {
 			return o.Subject == RequestsCounter
 		})
-		countsRequests := answer.Origin == record.Log || requests.Web || isOmitted
+		countsRequests := answer.Origin == record.Log || requests.Web || (isOmitted && in.hasHandlers())
 		if answer.Writers == 0 || !countsRequests {
 			continue
 		}
@@ -103,6 +104,15 @@ func (in *Inquiry) traffic(answers []sums.Answer) []subject {
 		subjects = append(subjects, s)
 	}
 	return subjects
+}
+
+// hasHandlers reports whether a Go service that passes the filter counts web requests. A StatsD
+// counter may be called requests too, but a gate is about it only if it is picked.
+func (in *Inquiry) hasHandlers() bool {
+	handled := record.Counter{Name: RequestsCounter, Web: true}
+	return slices.ContainsFunc(in.writers, func(w fleetcache.Status) bool {
+		return w.Head.Origin == record.App && in.Passes(w) && slices.Contains(w.Head.Counters, handled)
+	})
 }
 
 // pickedCounters returns the counters that pass the filter, and those that it names in vain.
