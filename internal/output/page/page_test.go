@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 	"github.com/trailcount/trailcount/internal/output/page/document"
 	"github.com/trailcount/trailcount/internal/output/show"
@@ -74,6 +75,8 @@ func TestTheVerdictIsGoodOnlyIfTroubleWouldHaveBeenSeen(t *testing.T) {
 	silent.Missing = []show.Absence{{Host: "b", Reason: "silent"}}
 	short := fleetOf(host("a", show.OK, 10, 0))
 	short.Counters = []show.Counter{{Name: "requests", Windows: []show.Window{{Window: "1m", Missing: 1}}}}
+	gated := fleetOf(host("a", show.OK, 10, 0))
+	gated.Require = []question.Result{{Outcome: question.Fails}}
 	rare := fleetOf(host("a", show.Errors, 1000, 2))
 	failingRow := show.Row{Name: "/pay", Requests: &show.Requests{Amount: show.Amount{Sum: 2}, Sum5xx: 2, ErrorRatio: 1}}
 	rare.Traffic[0].Tables = []show.Table{{By: "route", Rows: []show.Row{failingRow}}}
@@ -84,13 +87,14 @@ func TestTheVerdictIsGoodOnlyIfTroubleWouldHaveBeenSeen(t *testing.T) {
 		tone  document.Tone
 		says  string
 	}{
-		{fleet: fleetOf(host("a", show.OK, 9, 0), host("b", show.Idle, 0, 0)), tone: document.Good, says: "all 2 hosts"},
+		{fleet: fleetOf(host("a", show.OK, 9, 0), host("b", show.Idle, 0, 0)), tone: document.Good, says: "is failing."},
 		{fleet: fleetOf(host("a", show.Failing, 10, 5)), tone: document.Bad, says: "a is failing: 50.0%"},
 		{fleet: fleetOf(host("a", show.Failing, 5, 5)), query: "?where=status%3D5xx", says: "some statuses"},
 		{fleet: fleetOf(host("a", show.Idle, 0, 0)), says: "no request"},
 		{fleet: fleetOf(host("a", show.Unknown, 0, 0)), says: "a part of this question"},
 		{fleet: silent, tone: document.Bad, says: "Missing: b (silent)."},
 		{fleet: short, tone: document.Warning, says: "incomplete"},
+		{fleet: gated, tone: document.Warning, says: "required"},
 		{fleet: rare, tone: document.Bad, says: "The route /pay is failing"},
 	} {
 		part := partOf(parse(t, View{}, c.query), c.fleet)

@@ -23,13 +23,14 @@ func (p *fleetPart) verdict() (document.Tone, string) {
 	failing := p.failingSentence()
 	missing := missingSentence(p.fleet)
 	slow := slowSentence(p.hostsIn(show.Slow))
+	unmet := unmetSentence(p.fleet.Require)
 	switch {
 	case p.hasMarkedTotal():
 		missing = strings.TrimSpace(missing + " Numbers with * are incomplete, and may be wrong.")
 	case slices.ContainsFunc(p.hostsIn(show.Missing), isUnheard):
 		missing += " The totals are those of the hosts that report."
 	}
-	troubles := slices.DeleteFunc([]string{failing, slow, missing}, func(s string) bool { return s == "" })
+	troubles := slices.DeleteFunc([]string{failing, slow, unmet, missing}, func(s string) bool { return s == "" })
 	switch {
 	case len(troubles) == 0:
 		return p.quietVerdict()
@@ -59,8 +60,19 @@ func (p *fleetPart) quietVerdict() (document.Tone, string) {
 	case hosts == 1:
 		return document.Good, "Nothing is wrong: the one host reports, and is not failing."
 	}
-	const sentence = "Nothing is wrong: all %s hosts report, and none is failing or slower than the rest."
-	return document.Good, fmt.Sprintf(sentence, screen.Count(int64(hosts)))
+	sentence := "Nothing is wrong: all " + screen.Count(int64(hosts)) + " hosts report, and none is failing"
+	if slices.ContainsFunc(p.fleet.Traffic, func(t show.Traffic) bool { return t.Total.Latency != nil }) {
+		sentence += " or slower than the rest"
+	}
+	return document.Good, sentence + "."
+}
+
+// unmetSentence is about the question's requirements, each of which has a note.
+func unmetSentence(results []question.Result) string {
+	if len(results) == 0 || question.Overall(results) == question.Holds {
+		return ""
+	}
+	return "Not all that is required is known to hold."
 }
 
 // isAboutStatus reports whether the filter picks requests by their status, so that an error ratio says little.
@@ -147,8 +159,8 @@ func missingSentence(f *show.Fleet) string {
 // hasMarkedTotal reports whether a grand total may be wrong, as when a host that is expected has never written.
 func (p *fleetPart) hasMarkedTotal() bool {
 	isMarked := func(c show.Counter) bool {
-		w, isKept := c.In(p.fleet.Window)
-		return len(c.Tags) == 0 && (!isKept || w.Missing > 0)
+		w, _ := c.In(p.fleet.Window) // a window that is not kept has no number to mark, and a note
+		return len(c.Tags) == 0 && w.Missing > 0
 	}
 	hasMarkedLatency := func(t show.Traffic) bool { return t.Total.Latency != nil && t.Total.Latency.Missing > 0 }
 	return slices.ContainsFunc(p.fleet.Counters, isMarked) || slices.ContainsFunc(p.fleet.Traffic, hasMarkedLatency)
