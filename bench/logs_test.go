@@ -68,14 +68,20 @@ func TestFormatSpeed(t *testing.T) {
 	const lines = logLines / 2
 	log, logBytes, total := generate(t, lines, loggen.Request.Combined)
 	jsonLog, jsonBytes, _ := generate(t, lines, loggen.Request.JSON)
+	released := testbed.Release020.Command(t)
 	took := race(t, 11, lines, []work{
 		{"auto", batch(t, total, summaryLine, binary, "replay", log)},
-		{"first release", batch(t, total, summaryLine, testbed.Release010.Command(t), "replay", log)},
+		{"auto, 0.2.0", batch(t, total, summaryLine, released, "replay", log)},
 		{"combined", batch(t, total, summaryLine, binary, "replay", "--log-format", "combined", log)},
 		{"pasted", batch(t, total, summaryLine, binary, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
 		{"JSON", batch(t, total, summaryLine, binary, "replay", "--log-format", "json", jsonLog)},
+		{"pasted, 0.2.0", batch(t, total, summaryLine, released, "replay", "--log-format", `%h %l %u %t "%r" %>s %b`, log)},
+		{"JSON, 0.2.0", batch(t, total, summaryLine, released, "replay", "--log-format", "json", jsonLog)},
 	})
-	say("auto: %.2f × the first release; pasted: %.2f × combined; JSON: %.2f × combined, in bytes", ratio(took["first release"], took["auto"]),
+	for _, format := range []string{"auto", "pasted", "JSON"} {
+		say("%s: %.2f × the CPU of 0.2.0", format, ratio(took[format], took[format+", 0.2.0"]))
+	}
+	say("pasted: %.2f × combined; JSON: %.2f × combined, in bytes",
 		ratio(took["combined"], took["pasted"]), ratio(jsonBytes, logBytes)*ratio(took["combined"], took["JSON"]))
 }
 

@@ -15,7 +15,8 @@ const smallestHeap = 4 << 20
 // nothing to collect. Only the rest earns room, where Go would double it all.
 func paceCollector() { paceCollectorWithRoom(0) }
 
-// questionRoom is for a command that fetches far more than it keeps. With less, it spends a fifth of its time collecting.
+// questionRoom is for a command that fetches far more than it keeps. With less,
+// it spends a fifth of its time collecting.
 const questionRoom = 64 << 20
 
 // paceCollectorWithRoom lets the heap grow by at least so many bytes.

@@ -67,7 +67,8 @@ func run(args []string) error {
 	case "version":
 		return runAgent([]string{"--version"})
 	}
-	return fmt.Errorf("%q is not show, serve, check, report, replay, feed, retire or sample-config: see trailcount --help", args[0])
+	return fmt.Errorf("%q is not show, serve, check, report, replay, feed, retire or sample-config: "+
+		"see trailcount --help", args[0])
 }
 
 // say writes a line in the form from which Telegraf takes its level.

@@ -115,7 +115,8 @@ func (m *Memcached) Fill(valueBytes int) {
 	m.t.Helper()
 	value := strings.Repeat("x", valueBytes)
 	for i := range 100_000 {
-		if reply := m.Command(fmt.Sprintf("set filler_%d_%d 0 0 %d\r\n%s", valueBytes, i, valueBytes, value)); reply != "STORED" {
+		reply := m.Command(fmt.Sprintf("set filler_%d_%d 0 0 %d\r\n%s", valueBytes, i, valueBytes, value))
+		if reply != "STORED" {
 			require.Contains(m.t, strings.ToLower(reply), "out of memory")
 			return
 		}
@@ -140,7 +141,11 @@ func Certificate(t testing.TB) (path string, memcachedArgs []string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		DNSNames:     []string{"localhost"},
+		NotAfter:     time.Now().Add(time.Hour),
+	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)

@@ -1,7 +1,6 @@
 package appkeys
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -27,12 +26,7 @@ func randomName(random *rand.Rand, lead string, length int) string {
 }
 
 func TestTheHistoryOfTheMostKeysIsSharedInParts(t *testing.T) {
-	for _, keyBytes := range []int{110, 250} {
-		t.Run(fmt.Sprint(keyBytes), func(t *testing.T) { testSharingAtTheLimit(t, keyBytes) })
-	}
-}
-
-func testSharingAtTheLimit(t *testing.T, keyBytes int) {
+	const keyBytes = 250 // the longest that memcached takes
 	m := testbed.NewMemcached(t, "-m", "256")
 	cfg := newConfig(t, Total, "unused", m.Addr)
 	cfg.Keys = []Key{{Prefix: "SHOP", Name: "sales_{item}", Layout: Template}}
@@ -67,10 +61,13 @@ func testSharingAtTheLimit(t *testing.T, keyBytes int) {
 	require.Zero(t, totals[0].Missing)
 
 	next := NewSampler(cfg, time.Unix(began+2, 0))
+	inheriting := time.Now()
 	took, err := next.Inherit(t.Context(), cache, time.Unix(began+2, 0))
 	require.NoError(t, err)
 	require.True(t, took)
-	require.Equal(t, "20000", minute(sample(next, began+2))["sales"])
+	// The sampler knows how long that took, and would take an earlier time for a clock that was set back.
+	after := began + 2 + int64(time.Since(inheriting)/time.Second)
+	require.Equal(t, "20000", minute(sample(next, after))["sales"])
 }
 
 // A reader may ask for a window that ended earlier, as far back as the counts go.

@@ -40,7 +40,7 @@ var (
 func TestSums(t *testing.T) {
 	h := stored.NewHistory()
 	s, progress := countInto(t, h, sums, strings.Join([]string{
-		"m v=1i", "m v=2u 1", "m v=1.5\r", "", "# a comment", "m v=0.5,w=9i",
+		"\ufeffm v=1i", "m v=2u 1", "m v=1.5\r", "", "# a comment", "m v=0.5,w=9i",
 		"m,zone=a\\ b,host=x v=7i", "m w=9i", "other v=9i",
 		"m text=\"two\nm v=100i\",v=10i",
 		"m text=\"" + strings.Repeat("x", 200_000) + "\",v=20i",

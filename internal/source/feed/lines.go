@@ -115,6 +115,7 @@ func (f *lineFeeder) readPiece() error {
 		f.skipRestOfLine()
 	default:
 		f.lines = 1
+		f.piece = bytes.TrimPrefix(piece, []byte("\ufeff")) // a file that is piped in may begin with a byte order mark
 	}
 	return nil
 }
