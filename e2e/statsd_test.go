@@ -189,8 +189,9 @@ func TestTelegrafTestBesideAListeningAgentDoesNoHarm(t *testing.T) {
 		args := append([]string{"--servers", server, "--prefix", source[0][2:], "--state-file", dir + "/" + source[0], "--retire-on-stop"}, source...)
 		a := listeningAgent(t, args...)
 		conf := fmt.Sprintf("[[inputs.execd]]\nsignal = 'STDIN'\ncommand = ['%s', '%s']", binary, strings.Join(args, "', '"))
-		out, err := exec.Command(testbed.Tool(t, "telegraf"), "--test", "--test-wait", "2", "--config", testbed.WriteFile(t, dir, "telegraf.conf", conf)).CombinedOutput()
-		require.NoError(t, err, "%s", out)
+		trial := testbed.Start(t, exec.Command(testbed.Tool(t, "telegraf"), "--test", "--test-wait", "4", "--config", testbed.WriteFile(t, dir, "telegraf.conf", conf)))
+		trial.AwaitExit()
+		require.Contains(t, trial.Log.String(), "in use by another agent")
 
 		sendTo(t, source[1], map[string]string{statsd: "requests:1|c", syslog: "<190>" + goodLines(1)}[source[1]])
 		points := awaitTotal(t, a, "requests", "1h", 1, 0)

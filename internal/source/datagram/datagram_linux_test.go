@@ -127,7 +127,7 @@ func TestFileAtTheSocketsPathIsLeftAlone(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	for text, want := range map[string]string{
 		"udp://127.0.0.1:8125":       "udp://127.0.0.1:8125",
-		"UDP://[::1]:8125":         "udp://[::1]:8125",
+		"UDP://[::1]:8125":           "udp://[::1]:8125",
 		"udp://:8125":                "udp://:8125",
 		"unixgram:///run//a/in.sock": "unixgram:///run/a/in.sock",
 	} {

@@ -113,7 +113,10 @@ func (r *Runner) mustWait() bool {
 
 func (r *Runner) step(now time.Time) (more bool) {
 	if r.BeforeStep != nil {
+		began := time.Now()
 		r.BeforeStep(r.History, now)
+		// If that had to wait, what came meanwhile must not be taken for the future, and counted early.
+		now = now.Add(time.Since(began))
 	}
 	return r.writer.Step(now)
 }

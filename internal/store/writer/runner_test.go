@@ -276,3 +276,12 @@ func TestAHeadThatFitsInNoRecordIsAWarningAndMissing(t *testing.T) {
 		require.Contains(t, fmt.Sprint(s.warnings), `host "web-1" is missing: the list of its counters and pages takes`)
 	})
 }
+
+func TestWhatComesWhileAStepIsHeldUpDoesNotCountEarly(t *testing.T) {
+	atSite(t, func(s *site) {
+		p := s.prepare("statsd")
+		p.BeforeStep = func(*history.History, time.Time) { time.Sleep(5 * time.Second) }
+		p.Tick(context.Background(), time.Now())
+		require.Equal(s.t, time.Now().Unix(), p.History.Through())
+	})
+}
