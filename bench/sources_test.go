@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/trailcount/trailcount/internal/testbed"
 )
@@ -80,8 +82,8 @@ func telegrafsStatsD(t *testing.T) statsdServer {
 	}}
 }
 
-// sendPaced sends packets at a rate a second, or as fast as it can, and returns the rate that it reached.
-func sendPaced(t *testing.T, addr string, packets, rate int, packet func(i int) []byte) float64 {
+// sendPaced sends packets at a rate a second, or as fast as it can.
+func sendPaced(t *testing.T, addr string, packets, rate int, packet func(i int) []byte) {
 	conn, err := net.Dial("udp", addr)
 	require.NoError(t, err)
 	defer conn.Close() //nolint:errcheck // UDP has nothing to flush
@@ -91,6 +93,27 @@ func sendPaced(t *testing.T, addr string, packets, rate int, packet func(i int) 
 			time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / time.Duration(rate))))
 		}
 		_, err := conn.Write(packet(i))
+		require.NoError(t, err)
+	}
+}
+
+// sendCopies is sendPaced for one packet, and returns the rate that it reached. It has
+// the kernel cut each write into 50 datagrams,
+// since a sender that makes a call for each is slower than either server.
+func sendCopies(t *testing.T, addr string, packets, rate int, packet []byte) float64 {
+	const perWrite = 50
+	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
+		return raw.Control(func(fd uintptr) {
+			require.NoError(t, unix.SetsockoptInt(int(fd), unix.SOL_UDP, unix.UDP_SEGMENT, len(packet)))
+		})
+	}}
+	conn, err := dialer.Dial("udp", addr)
+	require.NoError(t, err)
+	defer conn.Close() //nolint:errcheck // UDP has nothing to flush
+	copies, began := bytes.Repeat(packet, perWrite), time.Now()
+	for i := 0; i < packets; i += perWrite {
+		time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / time.Duration(rate))))
+		_, err := conn.Write(copies)
 		require.NoError(t, err)
 	}
 	return float64(packets) / time.Since(began).Seconds()
@@ -129,8 +152,8 @@ func TestStatsDRateWithNoDrop(t *testing.T) {
 		server := s.start(t)
 		var counted int64
 		best, outcome := 0.0, "which is as fast as the sender goes"
-		for rate := 25_000; rate <= 800_000; rate *= 2 {
-			reached := sendPaced(t, server.addr, 2*rate, rate, func(int) []byte { return packet })
+		for rate := 50_000; rate <= 1_000_000; rate += 50_000 {
+			reached := sendCopies(t, server.addr, 2*rate, rate, packet)
 			counted += int64(2 * rate)
 			if got := server.orders(); got != counted {
 				require.Less(t, got, counted)
@@ -179,7 +202,7 @@ const telegrafFeeding = `[agent]
   max_undelivered_lines = 50000
   data_format = "influx"
 [[outputs.execd]]
-  command = ["sh", "-c", 'echo $$ > "$0"; exec "$@"', %q, %q, "feed", "--servers", %q,
+  command = ["sh", %q, %q, "feed", "--servers", %q,
              "--sum", "web.bytes", "--increase", "web.served", "--time", "web.seconds:s", "--tags", "endpoint"]`
 
 func TestFeedBesideTheTelegrafThatFeedsIt(t *testing.T) {
@@ -190,7 +213,8 @@ func TestFeedBesideTheTelegrafThatFeedsIt(t *testing.T) {
 		}
 	})
 	server, pidFile := testbed.NewMemcached(t).Addr, filepath.Join(t.TempDir(), "pid")
-	conf := testbed.WriteFile(t, t.TempDir(), "telegraf.conf", fmt.Sprintf(telegrafFeeding, metrics, pidFile, binary, server))
+	wrapper := testbed.WriteFile(t, t.TempDir(), "feed.sh", "echo $$ > "+pidFile+`; exec "$@"`)
+	conf := testbed.WriteFile(t, t.TempDir(), "telegraf.conf", fmt.Sprintf(telegrafFeeding, metrics, wrapper, binary, server))
 	telegraf := testbed.Start(t, exec.Command(testbed.Tool(t, "telegraf"), "--config", conf))
 	defer telegraf.End(syscall.SIGTERM)
 	awaitHour(t, testbed.NewAgent(t, binary, "--servers", server), "web_bytes", 100*lines, time.Second)

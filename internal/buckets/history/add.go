@@ -51,6 +51,7 @@ func (h *History) Add(key series.Key, class series.Class, second, n int64) {
 // names when there are too many, so that requests and bytes keep the same ones.
 func (h *History) Count(s *Series, class series.Class, second, n, events int64) {
 	h.additions++
+	s = h.withinTotalLimit(h.counted, s, second)
 	if !h.counted.admit(s, second, events) {
 		h.holdBack(h.counted, addition{key: s.Key, second: second, events: events, class: class, n: n})
 		return
@@ -63,6 +64,9 @@ func (h *History) Count(s *Series, class series.Class, second, n, events int64) 
 func (h *History) Summarize(kind record.Kind, s *Series, second, events int64, encoded []byte) {
 	h.additions++
 	canBeFolded := kind == h.timed.kind // other summaries have a column for each option, not for each series
+	if canBeFolded {
+		s = h.withinTotalLimit(h.timed, s, second)
+	}
 	if canBeFolded && !h.timed.admit(s, second, events) {
 		h.holdBack(h.timed, addition{key: s.Key, second: second, events: events, summary: string(encoded)})
 		return

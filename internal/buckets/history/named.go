@@ -241,9 +241,20 @@ func (q *evictionQueue) nextFor(candidate *activity) *activity {
 }
 
 // LimitSeries is for an empty history whose source takes counters' names from outside. It folds
-// the tagged series past a limit for all counters together, as it does past max_series for one.
+// the tagged series past a limit for all counters together, and then none of them is sure.
 func (h *History) LimitSeries() {
 	const fullCounters, fullTimers = 20, 2
 	h.counted.table.LimitTotal(fullCounters * max(h.maxSeries, series.DefaultMax))
 	h.timed.table.LimitTotal(fullTimers * MaxTimed)
+}
+
+// withinTotalLimit returns the series to count under. Past the limit of LimitSeries it does not
+// say which groups it folds, since those of a thousand counters would take more room than the counts.
+func (h *History) withinTotalLimit(named *namedSeries, s *Series, second int64) *Series {
+	if !named.table.Exhausted() || named.table.Values[s.Key] != nil || s.Key.IsFolded() {
+		return s
+	}
+	h.Folded++
+	h.FoldedBefore(second + 1)
+	return &Series{Key: s.Key.Folded()}
 }

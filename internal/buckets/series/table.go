@@ -49,9 +49,12 @@ func NewTable[V any](maxTagged int) *Table[V] {
 // LimitTotal gives an empty table room for only so many tagged series of all counters together.
 func (t *Table[V]) LimitTotal(n int) { t.spare = n }
 
+// Exhausted reports whether the limit for all counters together is reached.
+func (t *Table[V]) Exhausted() bool { return t.spare <= 0 }
+
 // Full reports whether a key that is not in the table would be folded for want of room.
 func (t *Table[V]) Full(key Key) bool {
-	noRoom := t.spare <= 0 || t.used[key.Counter()].tagged >= t.maxTagged
+	noRoom := t.Exhausted() || t.used[key.Counter()].tagged >= t.maxTagged
 	return noRoom && !key.IsFolded()
 }
 

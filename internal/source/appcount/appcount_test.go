@@ -136,6 +136,20 @@ func TestFloodOfTagValuesKeepsTheTotalsAndBoundsTheSeries(t *testing.T) {
 	assert.Zero(t, h.LostBefore())
 }
 
+func TestSeriesPastTheLimitForAllCountersAreFoldedAndMarked(t *testing.T) {
+	buffer, h := newBuffer()
+	const names, values = 30, 900
+	for name := range names {
+		for value := range values {
+			require.NoError(t, buffer.Add(tagged(fmt.Sprint("n", name), fmt.Sprint(value)), one, noon))
+		}
+		buffer.Drain(h, time.Unix(noon+1, 0))
+		isPastLimit := (name+1)*values > 20*series.DefaultMax
+		assert.Equal(t, isPastLimit, h.Snapshot().Head.FoldedBefore > 0, name)
+	}
+	assert.EqualValues(t, values, stored.Counts(h)[series.Key("n29").With("shop", series.Other)])
+}
+
 func TestValuesThatNoWriterTakesAreDroppedAndMarked(t *testing.T) {
 	buffer, h := newBuffer()
 	second := int64(noon)
