@@ -15,7 +15,11 @@ import (
 
 // watchClock notices that the clock has been set. The time may be a little old.
 func (s *Sampler) watchClock(now time.Time) {
-	if s.clock.Step(now) != 0 {
+	step := s.clock.Step(now)
+	if step > 0 {
+		s.ledger.SkipAhead(int64(step / time.Second))
+	}
+	if step != 0 {
 		s.clockWasSet(now)
 	}
 }

@@ -103,6 +103,14 @@ func TestKeysAreRightOrMarkedAfterTheAgentsClockIsPutRight(t *testing.T) {
 	}
 }
 
+func TestAFoundKeyIsRememberedThoughTheClockLeapsWhileItIsAway(t *testing.T) {
+	s := newShop(t, 0)
+	s.memcached.Command("flush_all")
+	s.agentOffset = 86400
+	s.sampler.Sample(t.Context(), s.clock())
+	require.Contains(t, s.sampler.Keys(), Key{Prefix: "SHOP", Name: "jobs_a", Layout: Total})
+}
+
 func TestAStateFileFromTheFutureIsMarked(t *testing.T) {
 	s := newShop(t, 30)
 	s.agentOffset = 0

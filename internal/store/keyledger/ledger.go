@@ -58,6 +58,16 @@ func (l *Ledger) RemoveReadings(id string) {
 	}
 }
 
+// SkipAhead keeps the found keys from seeming long gone after the clock has been set ahead.
+// One that was forgotten and then found again would have all of its value taken for traffic.
+func (l *Ledger) SkipAhead(seconds int64) {
+	for _, entry := range l.Entries {
+		if entry.Seen != 0 {
+			entry.Seen += seconds
+		}
+	}
+}
+
 // Rewind moves every later time back to the present second, after the clock has been
 // set. It drops the gaps, so the caller must note all before that second as lost.
 func (l *Ledger) Rewind(now int64) {
