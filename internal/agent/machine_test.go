@@ -35,8 +35,8 @@ type request struct {
 	status        int
 	vhost, client string
 	took          time.Duration
-	// deleted is set once its line is in no file.
-	deleted bool
+	// deleted is set once its line is in no file, and damaged once it is in one that has lost its end.
+	deleted, damaged bool
 }
 
 // settings are the options that a machine's agent is started with.
@@ -70,6 +70,7 @@ type machine struct {
 	buffer     []byte
 	flushEvery int64
 	written    int      // of the requests
+	rotatedOut int      // of those
 	rotated    []string // the newest first
 	// garbled makes the server log in a format that the agent does not have.
 	garbled bool
@@ -97,6 +98,10 @@ type process struct {
 	// seen has the latest head of each machine's that memcached has shown it as a reporter.
 	seen     map[*machine]*record.Head
 	reported int64 // second
+	// heard has the latest second at which each of those heads can have been written.
+	heard map[*machine]int64
+	// firstLook is set during a report for which it has no earlier one to compare with.
+	firstLook bool
 }
 
 // wire is a process's way to a server.
@@ -233,6 +238,10 @@ func (m *machine) rotate(way string) {
 		name += ".zst"
 		m.appendTo(name, m.packWithZstd(text, way == damaging))
 	}
+	for i := m.rotatedOut; i < m.written; i++ {
+		m.requests[i].damaged = way == damaging
+	}
+	m.rotatedOut = m.written
 	m.rotated = slices.Insert(m.rotated, 0, name)
 	m.appendTo(m.logPath(), nil)
 }
@@ -272,7 +281,7 @@ func (m *machine) config() *Config {
 
 func (m *machine) start() {
 	m.note("starts with %+v", m.settings)
-	p := &process{seen: map[*machine]*record.Head{}}
+	p := &process{}
 	p.commands.Store(1 << 60)
 	cache := &fleetcache.Cache{Prefix: "web", Log: warn.New(func(warning string) { m.note("warns: %s", warning) })}
 	for _, server := range m.servers {

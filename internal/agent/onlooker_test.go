@@ -45,7 +45,7 @@ func newOnlooker(w *fleetWorld, s settings) *onlooker {
 	windows, err := window.NewSet(s.windows, s.delay)
 	require.NoError(w.t, err)
 	return &onlooker{
-		self:     &machine{fleetWorld: w, name: "an onlooker", process: &process{seen: map[*machine]*record.Head{}}},
+		self:     &machine{fleetWorld: w, name: "an onlooker", process: &process{}},
 		answerer: fleetcache.NewAnswerer(cache, fleetcache.AnswererConfig{Windows: windows, MaxSeries: 100, Keep: true}),
 		random:   rand.New(rand.NewPCG(uint64(time.Now().Unix()), 0)),
 	}

@@ -21,6 +21,8 @@ type account struct {
 	wroteAt time.Time
 	// muteAt is the last second in which it had no agent that could reach memcached.
 	muteAt int64
+	// behindAt is the last second in which its clock was set back.
+	behindAt int64
 	// endedAt is when its last agent ended, and retired is set if anyone may have retired it since.
 	endedAt int64
 	retired bool
@@ -86,6 +88,9 @@ func (m *machine) noteVoice() {
 	if m.process == nil || !m.process.counting() || m.cutOff.Load() || m.losesReplies.Load() || m.process.commands.Load() < 1<<30 {
 		m.muteAt = time.Now().Unix()
 	}
+	if m.drift.Load() < 0 {
+		m.behindAt = time.Now().Unix()
+	}
 }
 
 func (w *fleetWorld) heads() map[*machine]*record.Head {
@@ -109,12 +114,15 @@ func spanOf(s sums.Scope) window.Range { return window.Range{From: s.End - int64
 // A host that has switched latency off owes none of it.
 type truth struct{ all, owed, timed []request }
 
-// truthFor has the only two excuses for a complete point to be low.
+// truthFor has the only excuses for a complete point to be low.
 func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 	span := spanOf(s)
 	for _, o := range m.machines {
 		t.all = append(t.all, o.during(span)...)
-		seen, mute := m.process.seen[o], o.muteAt >= time.Now().Unix()-1
+		seen := m.process.seen[o]
+		mute := o.process == nil || o.muteAt >= time.Now().Unix()-1
+		// One look cannot tell a clock that is behind from a head that is old.
+		seemsMute := mute || m.process.firstLook && o.behindAt >= time.Now().Unix()-1
 		before := len(t.owed)
 		switch unheard := mute || m.outageAt >= time.Now().Unix()-1; {
 		case seen == nil && unheard:
@@ -122,7 +130,7 @@ func (m *machine) truthFor(s sums.Scope, report *sums.Report) (t truth) {
 		case seen != nil && seen.Retired && unheard:
 			// or of its return.
 			t.owed = append(t.owed, o.kept(window.Range{From: span.From, To: max(span.From, min(span.To, seen.BeatMilli/1000))})...)
-		case mute && seen.BeatMilli/1000 < span.From && (m.replaced(o) || named(report, o.name, s.Window)):
+		case seemsMute && m.process.heard[o] < span.From && (m.replaced(o) || named(report, o.name, s.Window)):
 			// It was silent all through the window, and is named instead.
 		default:
 			t.owed = append(t.owed, o.kept(span)...)
@@ -225,13 +233,20 @@ func (m *machine) wrong(measurement string, s sums.Scope, key series.Key, format
 
 func (m *machine) judgeReport(report *sums.Report, heads map[*machine]*record.Head) {
 	p, now := m.process, time.Now().Unix()
-	if now-p.reported > int64(keepReaderFor/time.Second) {
-		clear(p.seen)
+	p.firstLook = now-p.reported > int64(keepReaderFor/time.Second)
+	if p.firstLook {
+		p.seen = map[*machine]*record.Head{}
+		p.heard = map[*machine]int64{}
 	}
 	for o, h := range heads {
-		if !m.cutOff.Load() {
-			p.seen[o] = later(p.seen[o], h)
+		if m.cutOff.Load() {
+			continue
 		}
+		latest := later(p.seen[o], h)
+		if latest != p.seen[o] {
+			p.heard[o] = min(latest.Beat(), now) // its clock may be ahead
+		}
+		p.seen[o] = latest
 	}
 	p.reported = now
 	m.judgeAbsences(report)
@@ -376,8 +391,8 @@ func (m *machine) bill(totals []sums.Total) {
 			m.note("bills %v to %s: %d in %d s, missing=%d", total.Window, time.Unix(total.End, 0).UTC().Format("04:05"), total.Sum(), total.Seconds, total.Missing)
 		}
 		before, repeated := m.periods[id]
-		// A state file from before a period was emitted cannot repeat it, if its log is gone too.
-		if m.rolledBack && total.Missing > 0 && slices.ContainsFunc(m.during(span), func(r request) bool { return r.deleted }) {
+		// A state file from before a period was emitted cannot repeat it, if its log is gone or damaged too.
+		if m.rolledBack && total.Missing > 0 && slices.ContainsFunc(m.during(span), func(r request) bool { return r.deleted || r.damaged }) {
 			repeated = false
 		}
 		// What is in other depends on max_series.

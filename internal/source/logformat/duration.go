@@ -81,7 +81,7 @@ func scientificDuration(text []byte, exponentAt int, unit time.Duration) (nanos 
 
 // wholeDuration is like duration, for text that must hold nothing else.
 func wholeDuration(text []byte, unit time.Duration) int64 {
-	// Most are like nginx's 0.123. Without this and threeDigits, a replay with routes takes 5 % more.
+	// Most are like nginx's 0.123, which needs no general parsing.
 	if len(text) == len("0.123") && text[1] == '.' && isDigit(text[0]) && unit == time.Second {
 		millis, ok := threeDigits(text[2:])
 		if ok {
