@@ -189,14 +189,19 @@ func (q *Question) addRequirement(text string) error {
 	return nil
 }
 
-func (q *Question) setZone(name string) error {
+// LoadZone returns the time zone of a name. It takes UTC and Local in any letter case.
+func LoadZone(name string) (*time.Location, error) {
 	switch strings.ToLower(name) {
 	case "utc":
 		name = "UTC"
 	case "local":
 		name = "Local"
 	}
-	zone, err := time.LoadLocation(name)
+	return time.LoadLocation(name)
+}
+
+func (q *Question) setZone(name string) error {
+	zone, err := LoadZone(name)
 	if err != nil {
 		return Errorf("it is not a time zone, such as UTC, Local or Europe/Berlin")
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 	_ "time/tzdata" // containers and Windows have no zones of their own
 
+	"github.com/trailcount/trailcount/internal/buckets/question"
 	"github.com/trailcount/trailcount/internal/buckets/window"
 )
 
@@ -43,13 +44,7 @@ func NewCalendar(zone, per string) (Calendar, error) {
 	if !slices.Contains([]Unit{"", Minute, Hour, Day, Month}, unit) {
 		return Calendar{}, fmt.Errorf("per: %.80q is not minute, hour, day or month", per)
 	}
-	switch strings.ToLower(zone) {
-	case "utc":
-		zone = "UTC"
-	case "local":
-		zone = "Local"
-	}
-	location, err := time.LoadLocation(zone)
+	location, err := question.LoadZone(zone)
 	if err != nil {
 		return Calendar{}, fmt.Errorf(
 			"timezone: %.80q is not UTC, local or a zone's name with its capitals, such as Europe/Berlin", zone)
